@@ -97,6 +97,10 @@ class TaskTable:
     """The level of each look at the verdict that the saved designs record."""
     settled: Answers | None = None
     """People's final labels on items where their first answers differ."""
+    skipped: Ints | None = None
+    """The rows of a sample that people reached and gave no label, ascending."""
+    unlabellable: Ints | None = None
+    """The rows of a sample that people say have no right label, ascending."""
 
     @property
     def n_items(self) -> int:

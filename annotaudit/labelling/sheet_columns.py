@@ -14,10 +14,11 @@ from typing import Literal
 from annotaudit.errors import listed
 from annotaudit.reading.grid import Grid
 
-Purpose = Literal["sample", "repair"]
+Purpose = Literal["sample", "repair", "again"]
+"""`again` holds items of a sample that were skipped, or that get a second look."""
 
 CODE = "sheet"
-CODE_PATTERN = r"^(sample|repair)-([0-9a-f]{8})-([0-9a-f]{10})$"
+CODE_PATTERN = r"^(sample|repair|again)-([0-9a-f]{8})-([0-9a-f]{10})$"
 TASK = "task"
 TIMES = "times"
 ROW = "row"
@@ -26,6 +27,7 @@ PEOPLE = ("human_1", "human_2")
 REPAIR = "repair"
 LABEL_PREFIXES = ("human_", REPAIR)
 SETTLED = "human_settled"
+UNLABELLABLE = "unlabellable"
 # The endings of a person's two columns that hold no labels.
 NOTE, SKIP = "_side_note", "_skip_status"
 DESIGN_SUFFIX = ".design.json"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import inf
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
 from annotaudit.study.fields import Assignments, Options, Text, as_text, option
 
@@ -87,6 +87,14 @@ class JudgingOptions(Options):
         lt=1,
     )
     trust_reference: bool = option(False, "", "Take people's labels as final, as --gold does.")
+    # A saved study holds the number of rows that it was stated for.
+    random_sample: bool | PositiveInt = option(
+        False, "", "You state that the checked items were drawn at random from all the rows."
+    )
+    no_group: bool = option(False, "", "Items are independent, whatever the columns suggest.")
+    allow_edited_text: bool = option(
+        False, "", "People's labels stay with their ids although the texts have changed."
+    )
     prior: Prior | None = option(
         None, "SHARES", "Fit offsets on unlabelled items to 'uniform' or to 'a=0.7,b=0.3'."
     )

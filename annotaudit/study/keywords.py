@@ -45,6 +45,9 @@ class CommonKeywords(TypedDict, total=False):
     max_miss: float | None
     min_precision: float | None
     trust_reference: bool | None
+    random_sample: bool | int | None
+    no_group: bool | None
+    allow_edited_text: bool | None
     prior: str | Mapping[Any, float] | None
     reference_note: str | None
     model_note: Pairs | None
