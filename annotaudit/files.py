@@ -3,12 +3,14 @@
 import errno
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from annotaudit.errors import AnnotauditError
 
+_LOCK = ".annotaudit.lock"
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # The default of 0.2 refuses short Portuguese text, and 1 takes Russian for Windows-1252.
 _MOST_CHAOS = 0.5
@@ -54,7 +56,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` if the block succeeds."""
     with _temporary(path) as temporary, _writing(path):
         yield temporary
-        _sync(temporary)
+        _finish(temporary, path)
         temporary.replace(path)
 
 
@@ -65,7 +67,7 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
         for path, content in contents.items():
             with _writing(path):
                 staged[path].write_bytes(content.encode() if isinstance(content, str) else content)
-                _sync(staged[path])
+                _finish(staged[path], path)
         try:
             _rename(staged)
         except KeyboardInterrupt:
@@ -77,31 +79,39 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
 @contextmanager
 def sole_writer(folder: Path, names: Collection[str]) -> Iterator[None]:
     """Wait for any other writer of the folder, and remove what a killed one left of these files."""
-    with ExitStack() as stack:
-        # Where folders cannot be locked, a leftover may be another writer's, so it stays.
-        with suppress(OSError, ImportError):
-            import fcntl
+    from filelock import FileLock
 
+    with ExitStack() as stack:
+        leftovers = []
+        # Where folders cannot be locked, a leftover may be another writer's, so it stays.
+        with suppress(OSError, NotImplementedError):
             folder.mkdir(parents=True, exist_ok=True)
-            handle = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, handle)
-            fcntl.flock(handle, fcntl.LOCK_EX)
-            for path in folder.glob(".*.tmp"):
-                if path.name[1:].rsplit(".", 2)[0] in names:
-                    path.unlink()
+            lock = FileLock(folder / _LOCK, mode=0o666)
+            stack.enter_context(lock.acquire(poll_interval=0.005))
+            # While it is held, so that whoever waits takes a new one. On Windows filelock does it.
+            stack.callback(remove, folder / _LOCK)
+            leftovers = [p for p in folder.glob(".*.tmp") if p.name[1:].rsplit(".", 2)[0] in names]
         yield
+        for path in leftovers:
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 @contextmanager
 def _temporary(path: Path) -> Iterator[Path]:
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.parent / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():  # it may be private, and a kill would leave this copy behind
+                temporary.touch(0o600)
         yield temporary
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        remove(temporary)
 
 
 @contextmanager
@@ -116,10 +126,15 @@ def _writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _sync(path: Path) -> None:
-    """Some file systems say that they are full only now."""
-    with path.open("rb+") as written:
+def _finish(temporary: Path, path: Path) -> None:
+    """Put it on the disk, for the same readers as the file that it replaces."""
+    # Some file systems say that they are full only now.
+    with temporary.open("rb+") as written:
         os.fsync(written.fileno())
+    with suppress(OSError, AttributeError):  # no earlier file, no groups, or not one of ours
+        os.chown(temporary, -1, path.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(path, temporary)
 
 
 def _rename(staged: Mapping[Path, Path]) -> None:

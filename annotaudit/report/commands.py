@@ -3,7 +3,8 @@
 import itertools
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import ClassVar
@@ -39,7 +40,7 @@ class Step:
     """What else it takes, or could be done instead."""
 
     def command(self, place: Place) -> str:
-        return " ".join(map(_shell_word, self._words(place)))
+        return shell_line(self._words(place))
 
     def hint(self, place: Place) -> str:
         """What the command leaves to the user."""
@@ -83,7 +84,21 @@ def _no_flag(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def _shell_word(word: str) -> str:
+def shell_line(words: Iterable[str]) -> str:
+    """The words as one line for this system's shell: cmd.exe on Windows, and otherwise sh."""
+    return " ".join(map(_cmd_word if sys.platform == "win32" else _sh_word, words))
+
+
+def _cmd_word(word: str) -> str:
+    """cmd.exe keeps single quotes, fills in %NAME% within double ones, and has no line break."""
+    if re.fullmatch(r"[\w.:/\\=+-]+", word):
+        return word
+    # Backslashes are doubled only ahead of a quote, and each % stands outside the quotes.
+    parts = (re.sub(r'(\\+)("|$)', r"\1\1\2", part) for part in plain(word).split("%"))
+    return "^%".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def _sh_word(word: str) -> str:
     """A line break or control character is spelled so that the shell gives it back."""
     if plain(word) == word:
         return shlex.quote(word)

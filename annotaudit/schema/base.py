@@ -65,6 +65,8 @@ class Finding(Section):
     """What was found, with counts, ending in the next step. It never quotes an item's text."""
     next_step: str | None = None
     """The message's last part, on its own."""
+    quotes: tuple[str, ...] = Field((), exclude_if=lambda quotes: not quotes)
+    """The data's own values or words in the message, which --no-examples takes out."""
 
 
 class Skipped(Section):

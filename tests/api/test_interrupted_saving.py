@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -95,16 +97,20 @@ def test_a_disk_that_says_it_is_full_only_at_the_last_sync_leaves_it_too(before,
     assert files("*") == before
 
 
-def test_a_second_writer_is_locked_out_and_others_files_are_left(tmp_path):
-    import fcntl
-
-    others = tmp_path / ".scores.csv.0a1b2c3d.tmp"
+def test_writers_take_turns_and_leave_no_lock_and_others_files(tmp_path):
+    others, count = tmp_path / ".scores.csv.0a1b2c3d.tmp", tmp_path / "count"
     others.touch()
-    handle = os.open(tmp_path, os.O_RDONLY)
-    with sole_writer(tmp_path, ["report.html"]), pytest.raises(BlockingIOError):
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    os.close(handle)
-    assert others.exists()
+    count.write_text("0")
+
+    def add_one(_):
+        with sole_writer(tmp_path, ["count"]):
+            n = int(count.read_text())
+            time.sleep(0.001)
+            count.write_text(str(n + 1))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(add_one, range(120)))
+    assert count.read_text() == "120" and set(tmp_path.iterdir()) == {others, count}
 
 
 def test_a_full_disk_behind_standard_output_is_an_error_to_fix(tmp_path):

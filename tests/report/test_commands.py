@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 from annotaudit import audit, load_result
+from annotaudit.report.commands import shell_line
 from tests import simulation as sim
 
 ROLES = ("--llm", "llm_*", "--gold", "gold")
@@ -114,3 +115,22 @@ def test_a_result_names_the_folder_that_it_was_first_saved_in(run, tmp_path):
     assert first == second and load_result("second") == result
     assert "annotaudit export data/d.csv" in first and "first/study.toml" in first
     assert str(tmp_path) not in first
+
+
+@pytest.mark.parametrize(
+    ("word", "typed"),
+    [
+        ("out/study.toml", "out/study.toml"),
+        ("my labels.csv", '"my labels.csv"'),
+        ("ana's & bo's.csv", "\"ana's & bo's.csv\""),
+        ("No,Yes", '"No,Yes"'),
+        ("C:\\my data\\", '"C:\\my data\\\\"'),
+        ('say "a|b"', '"say ""a|b"""'),
+        ("a %OS% b", '"a "^%"OS"^%" b"'),
+        ("", '""'),
+    ],
+)
+def test_a_command_is_quoted_for_the_systems_shell(word, typed, monkeypatch):
+    assert shlex.split(shell_line(["annotaudit", word])) == ["annotaudit", word]
+    monkeypatch.setattr("sys.platform", "win32")
+    assert shell_line(["annotaudit", word]) == f"annotaudit {typed}"
