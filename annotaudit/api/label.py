@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,33 +12,52 @@ import polars as pl
 
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude, load
-from annotaudit.api.sample import DOUBLE_SHARE, check_request, contexts_to_draw_on, ranked_sheet
+from annotaudit.api.sample import (
+    DOUBLE_SHARE,
+    check_request,
+    contexts_to_draw_on,
+    names_text,
+    ranked_sheet,
+    refuse_telling_text,
+    require_choices,
+)
 from annotaudit.checks.context import stand_in_notes
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import read_text
 from annotaudit.labelling import rounds
+from annotaudit.labelling import sheet_columns as layout
+from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
+from annotaudit.labelling.blank_sheet import text_gives_labels_away
 from annotaudit.labelling.design import designs_near
-from annotaudit.labelling.filled.loading import load_with_repairs
-from annotaudit.labelling.page.commands import REPAIR_SHEET
+from annotaudit.labelling.filled.loading import Loaded, load_with_repairs
+from annotaudit.labelling.page.commands import Audited
 from annotaudit.labelling.page.growth import Growth, find_design, start_sheet
 from annotaudit.labelling.page.items import blind_columns
 from annotaudit.labelling.page.people import person_called, short_name
-from annotaudit.labelling.page.screens import Audited, Screens, page_content
+from annotaudit.labelling.page.screens import Screens
 from annotaudit.labelling.page.server import listen, serve
 from annotaudit.labelling.page.sheet_file import SUFFIXES, SheetFile
-from annotaudit.labelling.page.sitting import Sitting
+from annotaudit.labelling.page.sitting import Sitting, Source
+from annotaudit.labelling.page.stamps import stamp_of
 from annotaudit.labelling.sample_sheet import drawn_sheet
 from annotaudit.labelling.sheet_columns import SETTLED
 from annotaudit.phrases import count
+from annotaudit.reading.inputs import list_inputs
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
+from annotaudit.study import Study
 from annotaudit.study.keywords import StudyKeywords, check_keywords
-from annotaudit.study.toml import StudySource, resolve_study
+from annotaudit.study.toml import StudySource, named_files, resolve_study
 
-_SAMPLE_SHEET = "to-label.csv"
+_HOW_TO_RESUME = {
+    "sample": "is a sample, whose labels serve the estimates. Pass it after the data, and",
+    "repair": "holds likely errors. Add --likely-errors to go on with it, or",
+    "again": "holds items that people have met before. Add --skipped or --second-look to go on "
+    "with it, or",
+}
 
 _log = logging.getLogger("annotaudit")
 
@@ -54,6 +74,8 @@ def label(
     double: float | None = None,
     likely_misses: bool = False,
     likely_errors: bool = False,
+    skipped: bool = False,
+    second_look: bool = False,
     show: str | Sequence[str] | None = None,
     port: int | None = None,
     browser: bool = True,
@@ -72,15 +94,15 @@ def label(
     n
         The items in the first round. Default: 100. Each further round doubles the sample.
     output
-        The .csv, .tsv or .xlsx sheet to start or to go on with. Default: ``to-label.csv``, or
-        ``to-repair.csv`` for the likeliest errors or misses.
+        The .csv, .tsv or .xlsx sheet to start or to go on with. Default: ``to-label.csv``, or by
+        its kind ``to-repair.csv``, ``skipped.csv`` or ``second-look.csv``.
     name
         Who is labelling (``--as``). Anyone but the first person gets the items marked twice.
     guideline
         A text file to show beside every item.
     disagreements
         Settle the items on which people differ. Their first answers are kept.
-    double, likely_misses, likely_errors, show
+    double, likely_misses, likely_errors, skipped, second_look, show
         As in `sample`.
     port
         The page's port on loopback. Default: any free one.
@@ -94,17 +116,23 @@ def label(
     The sheet as it was left, as a polars DataFrame. Its file goes to `audit` beside the data.
     """
     check_keywords(label, options)
-    size, is_repair = rules.FIRST_ROUND if n is None else n, likely_misses or likely_errors
-    check_request(size, double, likely_misses, likely_errors)
-    if disagreements and is_repair:
-        raise AnnotauditError("--disagreements settles a sample. Drop the --likely flag.")
-    purpose = "repair" if is_repair else "sample"
+    purpose = check_request(n, double, likely_misses, likely_errors, skipped, second_look)
+    size, is_repair = rules.FIRST_ROUND if n is None else n, purpose == "repair"
+    if disagreements and purpose != "sample":
+        raise AnnotauditError("--disagreements settles a sample. Drop the other flag.")
+    usual = {
+        "sample": layout.SAMPLE_SHEET,
+        "repair": layout.REPAIR_SHEET,
+        "again": layout.SKIPPED_SHEET if skipped else layout.SECOND_LOOK_SHEET,
+    }[purpose]
     show = [show] if isinstance(show, str) else list(show or ())
     guide = None if guideline is None else Path(guideline).expanduser()
     guidance = read_text(guide, "guideline") if guide else ""
     given = list(data) if isinstance(data, list | tuple) else [data]
-    joins_in = disagreements or (name is not None and n is None)
-    file = SheetFile(output_file(output, SUFFIXES) or _usual_sheet(given, purpose, joins_in))
+    joins_in = disagreements or (name is not None and n is None and purpose != "again")
+    file = SheetFile(
+        output_file(output, SUFFIXES) or _usual_sheet(Path(usual), given, purpose, joins_in)
+    )
     inputs, is_new = [*_without(given, file.path), file.path], not file.path.exists()
     if not is_new:
         _check_purpose(file, purpose)
@@ -113,10 +141,21 @@ def label(
             f"--disagreements needs the sheet that people filled, and {file.path} does not exist. "
             "Name it with -o."
         )
-    with listen(port) as listener, _each_note_once():
+    # The report's own study may replace the file that this one came from.
+    fixed, is_text_named = resolve_study(study, options), names_text(study, options)
+
+    def read(parts: list[Any], source: StudySource) -> Loaded:
         loaded = load_with_repairs(
-            inputs[: -1 if is_new else None] or given, study, options, keep_labels=True
+            parts, source, {} if source is fixed else options, keep_labels=True
         )
+        if not is_text_named:
+            refuse_telling_text(loaded.dataset)
+        return loaded
+
+    source = Source(lambda: read(inputs, fixed).dataset, lambda: _stamp(inputs, fixed, file.path))
+    with listen(port) as listener, _each_note_once():
+        stamp = source.stamp()
+        loaded = read(inputs[: -1 if is_new else None] or given, study)
         dataset, tasks = loaded.dataset, [task.name for task in loaded.dataset.tasks]
         person = SETTLED if disagreements else person_called(name, purpose, tasks)
         shown = blind_columns(dataset, show)
@@ -126,10 +165,14 @@ def label(
             contexts = contexts_to_draw_on(dataset, file.path, is_repair)
             for note in stand_in_notes(contexts):
                 _log.info(note)
-            if is_repair:
+            if purpose == "again":
+                again = (skipped_sheet if skipped else second_look_sheet)(contexts, n, shown)
+                start_sheet(file, again, None, tasks, person)
+            elif is_repair:
                 queue = ranked_sheet(contexts, loaded.repairs, int(size), shown, likely_misses)
                 start_sheet(file, queue, None, tasks, person)
             else:
+                require_choices(dataset)
                 taken = {design.id for _, design in designs_near(near, ())}
                 draws, design = rounds.first_round(contexts, int(size), taken)
                 share = DOUBLE_SHARE if double is None else double
@@ -141,17 +184,17 @@ def label(
         found = find_design(file.origin()[1], near)
         # Whoever starts a sheet here is its first person, even before their first answer.
         may_lead = not (found and found[1].looks)
-        sitting = Sitting(dataset, file, person, show, may_lead=may_lead)
+        sitting = Sitting(dataset, stamp, source, file, person, show, may_lead=may_lead)
         _announce(sitting)
         growth = Growth(
-            sitting, near, lambda: contexts_to_draw_on(dataset, file.path, False), double
+            sitting, near, lambda now: contexts_to_draw_on(now, file.path, False), double
         )
         folder = file.path.with_name(f"{file.path.stem}-report")
         flags = ["--guideline", str(guide)] if guide else []
-        # The report's own study may replace the file that this one came from.
-        fixed = resolve_study(study, options)
-        screens = Screens(sitting, growth, lambda: _audit(inputs, fixed, folder), folder, flags)
-        serve(listener, screens, page_content(sitting, dataset.study, guidance), browser=browser)
+        if is_text_named and any(map(text_gives_labels_away, dataset.tasks)):
+            flags += ["--text", str(fixed.text)]
+        audit = partial(_audit, inputs, fixed, folder)
+        serve(listener, Screens(sitting, growth, audit, folder, flags, guidance), browser=browser)
     _log.info(
         f"Your answers are in {file.path}. The same command resumes, and `annotaudit "
         f"{'export' if is_repair else 'audit'}` takes the sheet after the same files as here."
@@ -168,9 +211,17 @@ def _without(given: list[Any], sheet: Path) -> list[Any]:
     return [p for p in given if not (_is_path(p) and Path(p).resolve() == sheet.resolve())]
 
 
-def _usual_sheet(given: list[Any], purpose: str, joins_in: bool) -> Path:
+def _stamp(inputs: list[Any], study: Study, sheet: Path) -> str:
+    try:
+        # A folder or a glob may have gained a file.
+        files = [one for one in _without(list_inputs(inputs[:-1]), sheet) if _is_path(one)]
+    except AnnotauditError:
+        return ""
+    return stamp_of([*files, *named_files(study)])
+
+
+def _usual_sheet(usual: Path, given: list[Any], purpose: str, joins_in: bool) -> Path:
     """Someone who joins in may name the sheet as `audit` takes it, after the data."""
-    usual = Path(REPAIR_SHEET if purpose == "repair" else _SAMPLE_SHEET)
     if joins_in and len(given) > 1 and _is_path(given[-1]) and not usual.exists():
         last = SheetFile(Path(given[-1]).expanduser())
         with suppress(AnnotauditError):
@@ -185,14 +236,8 @@ def _usual_sheet(given: list[Any], purpose: str, joins_in: bool) -> Path:
 
 def _check_purpose(file: SheetFile, purpose: str) -> None:
     file.reload()
-    if file.origin()[0] != purpose:
-        raise AnnotauditError(
-            f"{file.path} is a sample, whose labels serve the estimates. Pass it after the data, "
-            "and name another sheet with -o."
-            if purpose == "repair"
-            else f"{file.path} holds likely errors. Add --likely-errors to go on with it, or name "
-            "another sheet with -o."
-        )
+    if (own := file.origin()[0]) != purpose:
+        raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
 
 
 def _announce(sitting: Sitting) -> None:
@@ -217,9 +262,16 @@ def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
         needs.append(labels_to_verdict(measured, task))
         return {}
 
-    result = conclude(with_rerun(load(inputs, study, {}), folder), None, [note_need])
+    dataset = load(inputs, study, {})
+    result = conclude(with_rerun(dataset, folder), None, [note_need])
     return Audited(
-        result.verdict, result.tasks, result.findings, result.provenance, max(needs), result.save
+        result.verdict,
+        result.tasks,
+        result.findings,
+        result.provenance,
+        max(needs),
+        result.save,
+        dataset,
     )
 
 

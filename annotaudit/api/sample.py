@@ -1,6 +1,7 @@
 """`annotaudit.sample`."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
@@ -15,6 +16,7 @@ from annotaudit.checks.context import Context, stand_in_notes
 from annotaudit.checks.derived import COMBINATIONS, make_contexts
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.files import write_files
+from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
 from annotaudit.labelling.blank_sheet import (
     SHEET_SUFFIXES,
     BlankSheet,
@@ -27,10 +29,14 @@ from annotaudit.labelling.design import design_path, design_text
 from annotaudit.labelling.filled.loading import load_with_repairs
 from annotaudit.labelling.likely_errors import likely_errors_sheet
 from annotaudit.labelling.sample_sheet import sample_sheet
+from annotaudit.labelling.sheet_columns import UNLABELLABLE, Purpose
+from annotaudit.reading.own_outputs import is_in_a_report
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.repair import REPAIRED
+from annotaudit.spelling import quoted
 from annotaudit.study.keywords import StudyKeywords, check_keywords
-from annotaudit.study.toml import StudySource
+from annotaudit.study.study import for_task
+from annotaudit.study.toml import StudySource, resolve_study
 from annotaudit.table import VOTE, Answers, Dataset
 
 DOUBLE_SHARE = 0.2
@@ -42,11 +48,13 @@ def sample(
     data: Any,
     study: StudySource = None,
     *,
-    n: int,
+    n: int | None = None,
     output: Output = None,
     double: float | None = None,
     likely_misses: bool = False,
     likely_errors: bool = False,
+    skipped: bool = False,
+    second_look: bool = False,
     show: str | Sequence[str] | None = None,
     **options: Unpack[StudyKeywords],
 ) -> pl.DataFrame:
@@ -59,7 +67,7 @@ def sample(
     study
         A `Study`, or the path of a ``study.toml``.
     n
-        How many items to choose.
+        How many items to choose. `skipped` and `second_look` need none.
     output
         A .csv, .tsv or .xlsx sheet, or .json for Label Studio. The design is saved beside it.
         Without a saved design, `audit` weights the labels by the models' labels.
@@ -70,6 +78,11 @@ def sample(
         `export` uses their labels, and no estimate does.
     likely_errors
         Likewise for the items of any class whose label is likeliest to be wrong.
+    skipped
+        Choose the items that people passed over in the sheets among `data`.
+    second_look
+        Choose up to 150 items that one person has labelled, agreed and disputed alike. Their
+        second labels tell that person's slips from the model's errors.
     show
         Other columns for people to see, beside the id and the text.
     **options
@@ -90,23 +103,30 @@ def sample(
     25
     """
     check_keywords(sample, options)
-    check_request(n, double, likely_misses, likely_errors)
-    is_repair = likely_misses or likely_errors
+    purpose = check_request(n, double, likely_misses, likely_errors, skipped, second_look)
+    if n is None and purpose != "again":
+        raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
+    is_repair = purpose == "repair"
     path = output_file(output, SHEET_SUFFIXES)
     dataset, repairs = load_with_repairs(data, study, options)
     show = [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
+    if dataset.study.examples and not names_text(study, options):
+        refuse_telling_text(dataset)
     if path:
         protect_inputs([path, interface_path(path)], dataset, study)
     design, contexts = None, contexts_to_draw_on(dataset, path, is_repair)
-    if is_repair:
-        sheet = ranked_sheet(contexts, repairs, int(n), shown, likely_misses)
+    if purpose == "again":
+        sheet = (skipped_sheet if skipped else second_look_sheet)(contexts, n, shown)
+    elif is_repair:
+        sheet = ranked_sheet(contexts, repairs, int(n or 0), shown, likely_misses)
     else:
+        require_choices(dataset)
         share = DOUBLE_SHARE if double is None else double
-        sheet, design = sample_sheet(contexts, int(n), share, shown)
+        sheet, design = sample_sheet(contexts, int(n or 0), share, shown)
     for note in stand_in_notes(contexts):
         _log.info(note)
-    if sheet.rows.height < n:
+    if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
     if not shown and dataset.study.examples:
         _log.info("The sheet has no text to read. Name a column with --text or --show.")
@@ -123,6 +143,8 @@ def sample(
             )
         else:
             _log.info(_instructions(sheet))
+        if not is_repair:
+            _log.info(_other_answers(dataset, may_type=path.suffix.lower() != ".json"))
         _log.info(
             f"Then pass it to `annotaudit {'export' if is_repair else 'audit'}`, after the "
             "same files as here."
@@ -142,16 +164,22 @@ def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_repair: bool) ->
     ):
         with scores_folder(path) as folder:
             dataset = rerun_all(dataset, folder)
-    contexts = make_contexts(dataset)
-    if not is_repair:
-        _require_choices(dataset)
+    return make_contexts(dataset)
+
+
+def names_text(study: StudySource, options: Mapping[str, Any]) -> bool:
+    """A report's study does not count, since it holds the audit's guesses."""
+    is_saved = isinstance(study, str | os.PathLike) and is_in_a_report(Path(study).expanduser())
+    return bool(resolve_study(None if is_saved else study, {"text": options.get("text")}).text)
+
+
+def refuse_telling_text(dataset: Dataset) -> None:
     if task := next(filter(text_gives_labels_away, dataset.tasks), None):
-        _log.info(
-            f"Column '{task.text_column}' names the LLM's label on nearly every row. If it is the "
-            "LLM's reasoning, people must not see it: name the item's text with --text, and start "
-            "another sheet."
+        raise AnnotauditError(
+            f"Column '{task.text_column}' names the LLM's label on nearly every row, as its "
+            "reasoning would, and people must not see that. Name the item's text with --text COL. "
+            f"If this column is the item's text, add --text {quoted(task.text_column or '')}."
         )
-    return contexts
 
 
 def ranked_sheet(
@@ -169,10 +197,16 @@ def ranked_sheet(
     return repair_sheet(contexts, repairs, n, shown)
 
 
-def check_request(n: Any, double: Any, likely_misses: bool, likely_errors: bool) -> None:
+def check_request(
+    n: Any, double: Any, likely_misses: bool, likely_errors: bool, skipped: bool, second_look: bool
+) -> Purpose:
     if likely_misses and likely_errors:
         raise AnnotauditError("--likely-misses and --likely-errors are two rankings. Choose one.")
-    if not isinstance(n, Integral) or int(n) < 1:
+    if sum(map(bool, (likely_misses or likely_errors, skipped, second_look))) > 1:
+        raise AnnotauditError(
+            "--skipped, --second-look and the --likely flags each make a sheet. Choose one."
+        )
+    if n is not None and (not isinstance(n, Integral) or int(n) < 1):
         raise AnnotauditError(f"-n cannot be {n!r}. Give a whole number of items, such as 300.")
     if double is not None and not (isinstance(double, Real) and 0 <= float(double) <= 1):
         raise AnnotauditError(f"--double cannot be {double!r}. Give a share from 0 to 1.")
@@ -180,9 +214,16 @@ def check_request(n: Any, double: Any, likely_misses: bool, likely_errors: bool)
         raise AnnotauditError(
             "--double serves the estimates, which leave reviewed items out. Drop it."
         )
+    if double and (skipped or second_look):
+        raise AnnotauditError(
+            "--double is for a new sample. This sheet is for one person. Drop it."
+        )
+    if skipped or second_look:
+        return "again"
+    return "repair" if likely_misses or likely_errors else "sample"
 
 
-def _require_choices(dataset: Dataset) -> None:
+def require_choices(dataset: Dataset) -> None:
     for task in dataset.tasks:
         if len(task.labels) < 2 and task.with_role("llm"):
             known = f"only the label {listed(task.labels)}" if task.labels else "no label"
@@ -198,11 +239,27 @@ def _require_choices(dataset: Dataset) -> None:
             )
 
 
+def _other_answers(dataset: Dataset, may_type: bool) -> str:
+    study = dataset.study
+    are_fixed = any(task.scores or for_task(study, task.name).labels for task in dataset.tasks)
+    missing = "If a class is missing, they may type its name"
+    if not may_type:
+        missing = "If a class is missing, add a choice to the interface"
+    if are_fixed or study.multi_label:
+        missing += ", and it counts once you list it in --labels"
+    return (
+        f"An item that is empty or off the subject gets '{UNLABELLABLE}', and a hard one their "
+        f"best answer. {missing}."
+    )
+
+
 def _instructions(sheet: BlankSheet) -> str:
     people = list(sheet.columns)
     first, second = people[: len(sheet.questions)], people[len(sheet.questions) :]
+    labels = (sheet.questions[sheet.columns[column]] for column in first[:5])
     asks = (
-        f"{column} with {listed(sheet.questions[sheet.columns[column]])}" for column in first[:5]
+        f"{column} with {listed(one for one in own if one != UNLABELLABLE)}"
+        for column, own in zip(first, labels, strict=False)
     )
     text = f"Have people fill {'; '.join(asks)}{'; and so on' if first[5:] else ''}."
     if second:

@@ -20,8 +20,8 @@ from annotaudit.study.model import ModelOptions
     "--output",
     type=Path,
     metavar="SHEET",
-    help="The .csv, .tsv or .xlsx sheet to start or to go on with. Default: to-label.csv, or "
-    "to-repair.csv for the likeliest errors or misses.",
+    help="The .csv, .tsv or .xlsx sheet to start or to go on with. Default: to-label.csv, or by "
+    "its kind to-repair.csv, skipped.csv or second-look.csv.",
 )
 @click.option(
     "--as",
@@ -30,7 +30,11 @@ from annotaudit.study.model import ModelOptions
     help="Who is labelling. Anyone but the sheet's first person gets the items marked twice.",
 )
 @click.option("--guideline", type=Path, metavar="FILE", help="Text to show beside every item.")
-@click.option("--disagreements", is_flag=True, help="Settle the items on which people differ.")
+@click.option(
+    "--disagreements",
+    is_flag=True,
+    help="Settle the items on which people differ, or correct that.",
+)
 @choice_options
 @click.option("--port", type=int, metavar="N", help="The page's port. Default: any free one.")
 @click.option("--no-browser", "browser", flag_value=False, default=True, help="Open no browser.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, output_option, study_options
+from annotaudit.cli.options import given, study_options
 from annotaudit.cli.outcome import print_rows
 from annotaudit.study.data import DataOptions
 from annotaudit.study.judging import JudgingOptions
@@ -29,6 +29,12 @@ def choice_options(command: Any) -> Any:
         click.option(
             "--likely-errors", is_flag=True, help="Likewise for the likeliest errors in any class."
         ),
+        click.option("--skipped", is_flag=True, help="Choose the items that people passed over."),
+        click.option(
+            "--second-look",
+            is_flag=True,
+            help="Choose up to 150 labelled items to label again, blind, to find a person's slips.",
+        ),
         click.option(
             "--show", metavar="COL", multiple=True, help="Another column for people to see."
         ),
@@ -40,18 +46,36 @@ def choice_options(command: Any) -> Any:
 
 @click.command("sample")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option("-n", "n", type=int, required=True, metavar="N", help="How many items to choose.")
-@output_option("to-label.csv", "A .csv, .tsv or .xlsx sheet, or .json for Label Studio")
+@click.option(
+    "-n",
+    "n",
+    type=int,
+    metavar="N",
+    help="How many items to choose. --skipped and --second-look need none.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    help="A .csv, .tsv or .xlsx sheet, or .json for Label Studio. Default: to-label.csv, "
+    "skipped.csv or second-look.csv.",
+)
 @choice_options
 @click.option("--json", "as_json", is_flag=True, help="Print the sheet's rows as JSON.")
 @study_options(DataOptions, JudgingOptions, ModelOptions)
-def command(files: tuple[str, ...], n: int, output: Path, as_json: bool, **options: Any) -> None:
+def command(files: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Write a blind sheet of the items that people should label next.
 
     Pass the filled sheet to `audit` or `export`, beside the same files.
     """
     from annotaudit.api.sample import sample
+    from annotaudit.labelling import sheet_columns as layout
 
-    rows = sample(list(files), n=n, output=output, **given(options))
+    if output is None and (options["skipped"] or options["second_look"]):
+        usual = layout.SKIPPED_SHEET if options["skipped"] else layout.SECOND_LOOK_SHEET
+        inputs = {Path(file).resolve() for file in files}
+        output = layout.unused(Path(usual), lambda path: path.resolve() in inputs)
+    rows = sample(list(files), output=output or layout.SAMPLE_SHEET, **given(options))
     if as_json:
         print_rows(rows)

@@ -29,7 +29,7 @@ class BlankSheet(NamedTuple):
     shown: tuple[str, ...]
     """The columns to read, the text first."""
     questions: dict[str, tuple[str, ...]]
-    """The labels to choose from, by task; under "" when each row has one question."""
+    """The answers to choose from, by task; under "" when each row has one question."""
     columns: dict[str, str]
     """The question that each empty column is for."""
 
@@ -71,9 +71,9 @@ def blank_sheet(
     """`items` are from `item_rows`, in their final order. The first `n_double` get two people."""
     people = (layout.REPAIR,) if purpose == "repair" else layout.PEOPLE[: 1 + bool(n_double)]
     if len(tasks) > 1 and layout.TASK not in items:
-        questions = {task.name: task.labels for task in tasks}
+        questions = {task.name: layout.answers_to(task.labels, purpose) for task in tasks}
     else:
-        questions = {"": tuple(dict.fromkeys(label for task in tasks for label in task.labels))}
+        questions = {"": layout.answers_to((one for task in tasks for one in task.labels), purpose)}
     columns = {f"{who}_{task}" if task else who: task for who in people for task in questions}
     times = ["twice"] * n_double + ["once"] * (items.height - n_double)
     rows = items.drop(KEY).with_columns(
@@ -146,10 +146,12 @@ def text_gives_labels_away(task: TaskTable) -> bool:
     for answers in task.with_role("llm"):
         pairs = zip(texts, answers.dense(task.n_items), strict=False)
         named = [
-            {*words(task.labels[code])} <= {*words(text[-1000:])}
-            for text, code in pairs
-            if code >= 0
+            _words(task.labels[code]) <= _words(text[-1000:]) for text, code in pairs if code >= 0
         ]
         if len(named) >= _FEWEST_READ and sum(named) > _NEARLY_ALL * len(named):
             return True
     return False
+
+
+def _words(text: str) -> set[str]:
+    return {word.strip(",;!?*'\"`") for word in words(text)}

@@ -5,9 +5,10 @@ in another format, a spreadsheet may turn the id 007 into 7, and repair labels s
 with no other file.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +32,14 @@ UNLABELLABLE = "unlabellable"
 # The endings of a person's two columns that hold no labels.
 NOTE, SKIP = "_side_note", "_skip_status"
 DESIGN_SUFFIX = ".design.json"
+SAMPLE_SHEET, REPAIR_SHEET = "to-label.csv", "to-repair.csv"
+SKIPPED_SHEET, SECOND_LOOK_SHEET = "skipped.csv", "second-look.csv"
 _CODED_SHARE = 0.9
+
+
+def answers_to(labels: Iterable[str], purpose: str = "sample") -> tuple[str, ...]:
+    """What people are offered. A review corrects labels, and takes no item out of a sample."""
+    return tuple(dict.fromkeys([*labels, *[UNLABELLABLE] * (purpose != "repair")]))
 
 
 def fingerprints(keys: Iterable[str]) -> list[str]:
@@ -67,6 +75,11 @@ def drop_merged_repairs(sheet: Grid) -> None:
             f"{sheet.name}: left out {listed(merged)}, since likely misses are no sample. To "
             "export those labels, pass the repair sheet as a file of its own."
         )
+
+
+def unused(path: Path, is_taken: Callable[[Path], bool]) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{n}") for n in count(2))
+    return next(one for one in chain([path], numbered) if not is_taken(one))
 
 
 def design_files_near(inputs: Iterable[Path]) -> list[Path]:

@@ -1,4 +1,4 @@
-// The sheet's version that the screen is about, and whether the person chose to stop there.
+// The versions of the files that the screen is about, and whether the person chose to stop there.
 const end = { version: null, stoppedAt: null };
 
 const button = (text, act, className = "") => onPress(make("button", { className }, text), act);
@@ -18,11 +18,11 @@ async function reachEnd() {
     end.version = null;
     return showEnding("", "", "Saving your answers…", []);
   }
-  if (end.version === sheet.version) return;
-  const version = (end.version = sheet.version);
+  if (end.version === sheet.version + sheet.beside) return;
+  const version = (end.version = sheet.version + sheet.beside);
   showEnding("", tally(), "Checking…", [line("Your answers are saved.")]);
   try {
-    const screen = await post("ending", { stop: end.stoppedAt === version });
+    const screen = await post("ending", { stop: end.stoppedAt === sheet.version });
     if (end.version === version) SCREENS[screen.kind](screen);
   } catch (error) {
     if (end.version === version) showFailure("The check could not be made", error, askAgain);
@@ -53,19 +53,38 @@ const skipped = () => sheet.items.filter((item) => !isLabelled(item, item.now));
 
 function tally() {
   const nSkipped = skipped().length, nDone = sheet.items.length - nSkipped;
-  const done = { sample: "labelled", settle: "settled", repair: "reviewed" }[settings.mode];
+  const done = { sample: "labelled", again: "labelled", settle: "settled", repair: "reviewed" }[settings.mode];
   if (!sheet.items.length) return "People differ on no item";
   return `${count(nDone, "item")} ${done}${nSkipped ? `, ${number(nSkipped)} skipped` : ""}`;
 }
 
-function waysBack() {
+function returnToSkipped(className) {
   const revisit = () => {
     skipped().forEach((item) => revisiting.add(item.key));
     moveOn();
   };
+  return skipped().length && button(`Return to ${count(skipped().length, "skipped item")}`, revisit, className);
+}
+
+const link = (text, href, className) => make("a", { className: `button ${className}`, href }, text);
+
+function waysBack(hasReturn = false) {
+  const isSettling = settings.mode === "settle" && sheet.items.length, own = location.search.replace("&settle", "");
+  const review = () => goTo(sheet.items[0]);
   return actions(
     sheet.items.length && button("← Back", goBack, "plain"),
-    skipped().length && button(`Return to ${count(skipped().length, "skipped item")}`, revisit, "plain"));
+    !hasReturn && returnToSkipped("plain"),
+    isSettling && button("See or correct the settled labels", review, "plain"),
+    own !== location.search && link("Back to your own items", own, "plain"));
+}
+
+// People who differ hear so on every screen, ahead of whatever else they could do.
+function settling({ nDiffer }) {
+  if (!nDiffer || settings.mode === "settle") return [];
+  return [
+    line(`People differ on ${count(nDiffer, "item")}. Settle that first, together if you can.`),
+    actions(link(`Settle ${count(nDiffer, "item")}`, `${location.search}&settle`, "primary")),
+  ];
 }
 
 function commandElement([purpose, command]) {
@@ -82,6 +101,7 @@ const SCREENS = {
   labelling: askAgain,
 
   waiting: (screen) => showEnding("", tally(), "Your part is done", [
+    ...settling(screen),
     line("The verdict comes once ", make("bdi", {}, screen.for), ` has labelled ${count(screen.nOpen, "more item")}.`),
     actions(button("Check again", askAgain)),
   ], [waysBack()]),
@@ -93,41 +113,48 @@ const SCREENS = {
     };
     const later = screen.nNeeded > screen.nRound && ` The next round has ${number(screen.nRound)}, and may be enough.`;
     showEnding("", tally(), sheet.isFirst ? "No verdict yet" : "Your part is done", [
+      ...settling(screen),
+      screen.hasUncovered && line("Some rows are unlike those that were checked, or were added since. The next round starts with them."),
       line(`These labels leave it open. A verdict needs about ${count(screen.nNeeded, "more label")}.`, sheet.isFirst && later),
       !sheet.isFirst && line("Another round is for ", make("bdi", {}, screen.for), " to start."),
       actions(
-        sheet.isFirst && button(`Label another round of ${number(screen.nRound)}`, anotherRound, "primary"),
+        sheet.isFirst && button(`Label another round of ${number(screen.nRound)}`, anotherRound, screen.nDiffer ? "" : "primary"),
         button("Stop here", stop)),
     ], [waysBack()]);
   },
 
   verdict(screen) {
     const [tone, words] = screen.verdict, isRepair = settings.mode === "repair", isSeveral = screen.tasks.length > 1;
-    const verdicts = screen.tasks.map(([name, own, said]) => make("li", { className: own }, make("bdi", {}, name), `: ${said}`));
+    const verdicts = screen.tasks.map(([name, own, said, subject]) =>
+      make("li", { className: own }, make("bdi", {}, name), ", by ", make("bdi", {}, subject), `: ${said}`));
+    const subjects = new Set(screen.tasks.map((task) => task[3]));
+    const subject = subjects.size === 1 ? [...subjects][0] : "the models";
+    const first = settling(screen), wayOut = screen.skipsMatter && returnToSkipped(first.length ? "" : "primary");
+    const isRoundFirst = screen.hasUncovered && sheet.isFirst && !first.length && !wayOut;
     const findings = screen.findings.map(([task, text]) => make("li", {}, isSeveral && make("b", {}, make("bdi", {}, task), ": "), text));
     const report = screen.report && make(
-      "a", { className: "button primary", href: `report${location.search}`, target: "_blank" }, "Open the report");
-    const more = sheet.isFirst && screen.nRound && button(`Label another round of ${number(screen.nRound)}`, anotherRound);
+      "a", { className: `button ${first.length || wayOut || isRoundFirst ? "" : "primary"}`, href: `report${location.search}`, target: "_blank" }, "Open the report");
+    const more = sheet.isFirst && screen.nRound && button(`Label another round of ${number(screen.nRound)}`, anotherRound, isRoundFirst ? "primary" : "");
     const about = isRepair ? [line("The export takes your labels in place of the model's. They change no estimate.")] : [
-      line(MEANINGS[tone]),
+      line(MEANINGS[tone](subject)),
       isSeveral && make("ul", { className: "verdicts" }, ...verdicts),
       findings.length && make("ul", {}, ...findings),
-      settings.mode === "sample" && skipped().length &&
-        line("This assumes that the items you skipped are like the others. If they were the hard ones, return to them."),
+      screen.beside.length && line(`This leaves out ${screen.beside.join(", ")}. The commands below name every sheet.`),
+      ...first,
     ];
     showEnding(isRepair ? "" : tone, isRepair ? tally() : `${tally()} · Verdict`, isRepair ? "The review is done" : words, [
       ...about,
-      screen.nRound && line(`Settling ${isSeveral ? "every task" : "it"} would take about ${count(screen.nNeeded, "more label")}.`),
+      screen.nRound && line(`A firm verdict${isSeveral ? " on every task" : ""} would take about ${count(screen.nNeeded, "more label")}.`),
       screen.remark && line(screen.remark),
-      actions(report || button("Try again", askAgain), more),
+      actions(wayOut, isRoundFirst && more, report || button("Try again", askAgain), !isRoundFirst && more),
       quiet(screen.report && `It is saved as ${screen.report}. You can stop the command now, with Ctrl+C.`),
-    ], [screen.commands.length && make("h2", {}, "What next"), ...screen.commands.map(commandElement), waysBack()]);
+    ], [screen.commands.length && make("h2", {}, "What next"), ...screen.commands.map(commandElement), waysBack(wayOut)]);
   },
 };
 
 const MEANINGS = {
-  fail: "Do not train on the model's labels yet.",
-  warn: "The model's labels have faults that you should know of before you train on them.",
-  unverified: "Your labels can neither clear the model's nor fault them.",
-  pass: "You can train on the model's labels.",
+  fail: (subject) => `Do not train on the labels of ${subject} yet.`,
+  warn: (subject) => `The labels of ${subject} have faults that you should know of before you train on them.`,
+  unverified: (subject) => `Your labels can neither clear those of ${subject} nor fault them.`,
+  pass: (subject) => `You can train on the labels of ${subject}.`,
 };

@@ -26,8 +26,11 @@ function actionInSearch(key) {
 function actionOf(event) {
   const key = keyOf(event), isTyping = event.target === search;
   if (event.target === note) return actionInNote(key);
+  if (event.target === newClass) return { enter: addClass, escape: closeNewClass }[key];
   if (place.key === null) return ["arrowleft", "backspace", "b"].includes(key) && goBack;
-  if (event.altKey) return key === "n" && openNote;
+  const tools = { n: openNote, a: !byId("add-class").hidden && openNewClass, u: !byId("unlabellable").hidden && markUnlabellable };
+  // On a Mac, Alt turns these letters into accents.
+  if (event.altKey) return tools[key === "dead" ? event.code.slice(3).toLowerCase() : key];
   if (isTyping && search.value) return actionInSearch(key);
   if (isTyping && event.key.length === 1 && !/[0-9]/.test(event.key)) return null;
   if (/^[0-9]$/.test(key)) {
@@ -37,7 +40,7 @@ function actionOf(event) {
   if (key === "enter") return !event.target.closest("button, summary") && isSet(currentItem()) && confirmSet;
   if (isTyping) return { arrowleft: goBack, arrowright: skip, escape: () => search.blur() }[key];
   if (key === "/") return !search.hidden && (() => search.focus());
-  return { arrowleft: goBack, backspace: goBack, b: goBack, arrowright: skip, s: skip, n: openNote }[key];
+  return { arrowleft: goBack, backspace: goBack, b: goBack, arrowright: skip, s: skip, ...tools }[key];
 }
 
 addEventListener("keydown", (event) => {

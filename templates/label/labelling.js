@@ -59,6 +59,12 @@ function confirmSet() {
   moveOn();
 }
 
+function markUnlabellable() {
+  const item = currentItem();
+  change(item, { values: item.tasks.map(() => settings.unlabellable), skipped: false });
+  moveOn();
+}
+
 function goBack() {
   const at = place.key === null ? sheet.items.length : position();
   if (place.key !== null && place.question > 0) {
@@ -113,6 +119,7 @@ function showItem(item) {
   byId("outlook").textContent = outlook(nOpen);
   const isAnother = byId("item").dataset.key !== item.key;
   byId("item").dataset.key = item.key;
+  if (isAnother) closeNewClass();
   if (note.dataset.key !== item.key) {
     closeNote();
     note.hidden = true;
@@ -125,6 +132,7 @@ function outlook(nOpen) {
   if (!nOpen) return "";
   if (settings.mode === "settle") return `People differ on these. ${number(nOpen)} more to settle.`;
   if (settings.mode === "repair") return `The likeliest errors come first. ${number(nOpen)} more to review.`;
+  if (settings.mode === "again") return `${number(nOpen)} more to label.`;
   if (!sheet.isFirst) return `${number(nOpen)} more to label, as a second opinion.`;
   const nLater = Math.max((sheet.expected ?? 0) - sheet.items.length, 0);
   const need = `About ${count(nOpen + nLater, "more label")} to a verdict`;
@@ -140,7 +148,7 @@ function questionsOf(item) {
   }
   return tasks.map((task, question) => ({
     ...task,
-    title: (settings.tasks.length > 1 || settings.areSets) && task.name,
+    title: (sheet.tasks.length > 1 || settings.areSets) && task.name,
     others: item.others?.[question],
     isChosen: (at) => item.now.values[question] === task.labels[at],
   }));
@@ -166,12 +174,17 @@ function showQuestions(item, isFresh) {
   byId("back").disabled = position() === 0 && place.question === 0;
   byId("skip").lastChild.textContent = isOpen(item) ? "Skip" : "Next";
   byId("skip").firstChild.textContent = search.hidden ? "S" : "→";
-  byId("add-note").firstChild.textContent = search.hidden ? "N" : "Alt N";
+  for (const [id, key] of [["add-note", "N"], ["add-class", "A"], ["unlabellable", "U"]]) {
+    byId(id).firstChild.textContent = search.hidden ? key : `Alt ${key}`;
+  }
+  byId("add-class").hidden = settings.areSets;
+  byId("unlabellable").hidden = byId("unlabellable-use").hidden = settings.mode === "repair";
+  byId("unlabellable").setAttribute("aria-pressed", item.now.values.includes(settings.unlabellable));
   const box = byId("questions"), target = box.querySelector(".first-match") ?? box.querySelector(".active");
   if (isFresh || search.value) box.scrollTop += target.getBoundingClientRect().top - box.getBoundingClientRect().top - 4;
   if (focused.startsWith("option-")) byId(focused)?.focus();
   // On a phone, focus would put the keyboard over the text.
-  else if (!search.hidden && note.hidden && !matchMedia("(pointer: coarse)").matches) search.focus({ preventScroll: true });
+  else if (!search.hidden && note.hidden && byId("adding").hidden && !matchMedia("(pointer: coarse)").matches) search.focus({ preventScroll: true });
   else if (search.hidden) search.blur();
 }
 
@@ -196,6 +209,9 @@ function questionElement({ title, labels, isScale, others, isChosen }, question)
   const said = others?.map(([who, label, remark]) => make(
     "li", {}, make("bdi", {}, who), " said ", make("b", {}, make("bdi", {}, label)),
     remark && make("span", { className: "quiet" }, " · ", make("bdi", {}, remark))));
+  if (others && new Set(others.map(([, label]) => label)).size === 1 && others.length > 1) {
+    said.push(make("li", { className: "quiet" }, "They now agree, so their label counts, and not the settled one."));
+  }
   const isRow = (isScale || areDigits) && labels.join("").length <= 24 && labels.length <= 11;
   const options = make("div", { className: `options ${isRow ? "scale" : isMany ? "many" : ""}` }, ...buttons);
   return make(
@@ -207,6 +223,7 @@ function questionElement({ title, labels, isScale, others, isChosen }, question)
 onPress(byId("back"), goBack);
 onPress(byId("skip"), skip);
 onPress(byId("add-note"), openNote);
+onPress(byId("unlabellable"), markUnlabellable);
 onPress(byId("done"), confirmSet);
 search.oninput = () => {
   place.match = 0;

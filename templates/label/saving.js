@@ -1,14 +1,16 @@
 // Each item has `saved`, which the server says is on the disk, and `now`, which the person chose.
-const sheet = { items: [], version: "", expected: null, isFirst: false, trouble: null };
+const sheet = { items: [], tasks: [], version: "", data: null, problem: "", beside: "", expected: null, isFirst: false, trouble: null };
 // Answers that were on the disk and have gone from it, by their items' keys.
 const lost = new Map();
+// Items that have left the data while an answer was on its way.
+let leaving = [];
 const MOST_AT_ONCE = 20;
 let isSaving = false, retry = null;
 
-const tasksOf = (item) => item.tasks.map((at) => settings.tasks[at]);
+const tasksOf = (item) => item.tasks.map((at) => sheet.tasks[at]);
 const isSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
-const unsaved = () => sheet.items.filter((item) => item.now !== item.saved && !isSame(item.now, item.saved));
-const hasLabel = (item, answer, at) => tasksOf(item)[at].labels.includes(answer.values[at]);
+const unsaved = () => [...sheet.items, ...leaving].filter((item) => item.now !== item.saved && !isSame(item.now, item.saved));
+const hasLabel = (item, answer, at) => answer.values[at] === settings.unlabellable || tasksOf(item)[at].labels.includes(answer.values[at]);
 const isLabelled = (item, answer) => item.tasks.every((_, at) => hasLabel(item, answer, at));
 
 async function post(route, body, seconds) {
@@ -51,7 +53,7 @@ async function sync() {
     });
     isChanged = Boolean(reply.items);
     if (isChanged) takeItems(reply);
-    Object.assign(sheet, { version: reply.version, trouble: null });
+    Object.assign(sheet, { version: reply.version, beside: reply.beside ?? sheet.beside, trouble: null });
   } catch (error) {
     sheet.trouble = error.message;
     retry = setTimeout(sync, 2000);
@@ -62,16 +64,23 @@ async function sync() {
 }
 
 // The disk wins, but for what is still on its way there.
-function takeItems({ items, refused, expected, isFirst }) {
-  const known = new Map(sheet.items.map((item) => [item.key, item]));
+function takeItems({ items, tasks, refused, expected, isFirst, data, problem }) {
+  const known = new Map(sheet.items.map((item) => [item.key, item])), onTheirWay = unsaved();
+  const isOtherData = sheet.data !== null && data !== sheet.data;
+  // A new class goes last, so that no key changes its meaning under the person's fingers.
+  sheet.tasks = tasks.map((task) => {
+    const before = task.isScale ? [] : sheet.tasks.find((one) => one.name === task.name)?.labels ?? [];
+    return { ...task, labels: [...new Set([...before.filter((label) => task.labels.includes(label)), ...task.labels])] };
+  });
   sheet.items = items.map(({ answer, ...item }) => {
     const old = known.get(item.key);
     const isOnItsWay = old && !isSame(old.now, old.saved) && !refused.includes(item.key);
     return { ...item, saved: isOnItsWay ? old.saved : answer, now: isOnItsWay ? old.now : answer };
   });
-  Object.assign(sheet, { expected, isFirst });
+  Object.assign(sheet, { expected, isFirst, data, problem });
   const current = new Map(sheet.items.map((item) => [item.key, item]));
-  for (const [key, old] of known) {
+  leaving = onTheirWay.filter((item) => !current.has(item.key) && !refused.includes(item.key));
+  for (const [key, old] of isOtherData ? [] : known) {
     const values = current.get(key)?.saved.values ?? [];
     const isGone = (_, at) => hasLabel(old, old.saved, at) && !values[at];
     if (old.tasks.some(isGone) && (current.has(key) || settings.mode !== "settle")) lost.set(key, old.saved);
@@ -85,6 +94,12 @@ function takeItems({ items, refused, expected, isFirst }) {
     notify(
       `Your last answer was not saved: that item has changed in another tab or in ${settings.sheet}, ` +
       "and what is there was kept. Go back to change it.");
+  } else if (problem) {
+    notify(`${problem} Your answers are still saved.`);
+  } else if (isOtherData) {
+    const nGone = [...known.keys()].filter((key) => !current.has(key)).length;
+    const gone = nGone ? ` It lacks ${count(nGone, "item")} of yours, whose answers stay in ${settings.sheet}.` : "";
+    notify(`The data has changed, and the page goes on with it as it now is.${gone}`);
   }
 }
 
@@ -130,4 +145,6 @@ onPress(byId("restore"), () => {
   moveOn();
 });
 addEventListener("focus", sync);
+// A verdict must not outlast the data or the answers that it is about.
+setInterval(() => place.key === null && !document.hidden && !sheet.trouble && sync(), 2000);
 addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault());

@@ -99,7 +99,7 @@ def test_text_that_starts_like_a_formula_stays_text():
     sheet = sample(data, n=10, output="sheet.xlsx", **LLM)
     cells = zipfile.ZipFile("sheet.xlsx").read("xl/worksheets/sheet1.xml").decode()
     assert "<f>" not in cells
-    assert '"No,Yes"' in cells
+    assert '"No,Yes,unlabellable"' in cells
     assert read("sheet.xlsx")["text"].equals(sheet["text"])
 
 
@@ -117,7 +117,7 @@ def test_a_label_studio_import_has_the_fields_that_its_interface_names():
     view = ElementTree.parse("tasks.label-studio.xml").getroot()
     assert [list(task) for task in tasks] == [["data"]] * 10
     assert tasks[0]["data"][view.findall("Text")[1].get("value")[1:]] == "Why?"
-    assert [choice.get("value") for choice in view.iter("Choice")] == ["No", "Yes"]
+    assert [choice.get("value") for choice in view.iter("Choice")] == ["No", "Yes", "unlabellable"]
 
 
 def test_neither_an_input_nor_a_filled_sheet_is_overwritten(run):
@@ -166,12 +166,3 @@ def test_a_label_that_the_model_never_gives_gets_a_forecast_of_its_prevalence(ca
     sample(corpus(recall=0, false_flags=0)[0], n=300, labels="No,Yes")
     width = re.search(r"No item is labelled 'Yes'.* about (\S+) points", caplog.text)[1]
     assert float(width) == pytest.approx(200 * 1.96 * (0.1 * 0.9 / 300) ** 0.5, rel=0.1)
-
-
-@pytest.mark.parametrize("reason", ["So it is {}.", "It is neither."])
-def test_a_models_reasons_that_pass_for_the_text_are_pointed_out(caplog, reason):
-    labels = ["spam", "ham"] * 30
-    comments = [f"Item {n}. {reason.format(label)}" for n, label in enumerate(labels)]
-    with caplog.at_level("INFO", "annotaudit"):
-        sample(pl.DataFrame({"gpt": labels, "comment": comments}), n=10)
-    assert ("people must not see it" in caplog.text) == ("{}" in reason)

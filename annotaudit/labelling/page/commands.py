@@ -1,37 +1,93 @@
 """The commands that the last screen offers."""
 
-import itertools
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
+from annotaudit.labelling.page.other_sheets import filled_sheets
+from annotaudit.labelling.page.sheet_file import SUFFIXES
 from annotaudit.labelling.page.sitting import Sitting
 from annotaudit.phrases import count
+from annotaudit.report.commands import shell_line
 from annotaudit.report.privacy import data_files
-from annotaudit.schema.base import Verdict
+from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import Task
+from annotaudit.table import Dataset
 
-REPAIR_SHEET = "to-repair.csv"
+
+class Audited(NamedTuple):
+    verdict: Verdict
+    tasks: Sequence[Task]
+    findings: Sequence[Finding]
+    provenance: Provenance
+    n_needed: int
+    """About how many more labels the task that is furthest from a verdict needs."""
+    save: Callable[[Path], Path]
+    dataset: Dataset
+
+    def has(self, finding: str) -> bool:
+        return any(one.id == finding for one in self.findings)
+
+
+def _samples(sitting: Sitting, audited: Audited, inputs: Sequence[str]) -> Iterator[Sitting]:
+    """Differences are settled on a sample's own sheet, those of a second look too."""
+    if sitting.purpose != "again":
+        yield sitting
+        return
+    paths = (Path(name) for name in inputs if Path(name).suffix.lower() in SUFFIXES)
+    for path in filled_sheets(paths, audited.dataset):
+        with suppress(AnnotauditError):
+            yield sitting.on_sample(path, audited.dataset)
 
 
 def next_commands(
-    sitting: Sitting,
-    verdict: Verdict,
-    tasks: Sequence[Task],
-    provenance: Provenance,
-    study: Path,
-    page_flags: Sequence[str],
+    sitting: Sitting, audited: Audited, beside: Sequence[Path], study: Path, flags: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each with its purpose. `page_flags` are those that the study cannot hold."""
-    sheet, own = str(sitting.file.path), sitting.file.path.resolve()
-    data = [name for name in data_files(provenance) if Path(name).resolve() != own] or ["DATA"]
+    """Each with its purpose. `beside` are further sheets; the study cannot hold the `flags`."""
+    verdict, tasks, path = audited.verdict, audited.tasks, sitting.file.path
+    sheet, own, more = str(path), path.resolve(), [str(one) for one in beside]
+    given = [name for name in data_files(audited.provenance) if Path(name).resolve() != own]
+    data, everything = [*(given or ["DATA"]), *more], [*(given or ["DATA"]), sheet, *more]
 
     def command(name: str, files: Sequence[str], *flags: str) -> str:
         safe = (f"./{file}" if file.startswith("-") else file for file in files)
-        return shlex.join(["annotaudit", name, *safe, "--study", str(study), *flags])
+        return shell_line(["annotaudit", name, *safe, "--study", str(study), *flags])
 
+    def another_sheet(flag: str, name: str) -> str:
+        text = next(iter(sitting.items.tasks.values())).text_column
+        shown = (name for name in sitting.items.columns(sitting.file.grid) if name != text)
+        output = str(layout.unused(path.with_name(name), Path.exists))
+        show = (word for name in shown for word in ("--show", name))
+        return command("label", everything, flag, "-o", output, *flags, *show)
+
+    corrections = []
+    for sample in _samples(sitting, audited, given):
+        own_sheet, (n_open, n_settled) = str(sample.file.path), sample.n_to_settle()
+        others = [name for name in everything if name != own_sheet]
+        settle = command("label", others, "-o", own_sheet, "--disagreements", *flags)
+        if n_open:
+            yield f"Settle the {count(n_open, 'item')} on which people differ.", settle
+        elif n_settled and sitting.person != layout.SETTLED:
+            corrections.append((f"See or correct the {count(n_settled, 'settled label')}.", settle))
+    if any(getattr(task, "second_look", False) for task in tasks):
+        yield (
+            "One person's slips could explain this. Have them, or another, look again, blind.",
+            another_sheet("--second-look", layout.SECOND_LOOK_SHEET),
+        )
+    if audited.has("skipped-items"):
+        yield (
+            "Label the items that were skipped, on a sheet of their own.",
+            another_sheet("--skipped", layout.SKIPPED_SHEET),
+        )
+    if audited.n_needed and sitting.purpose == "again":
+        yield (
+            f"A verdict needs about {count(audited.n_needed, 'more label')}. Draw another sample.",
+            another_sheet(f"-n{audited.n_needed}", layout.SAMPLE_SHEET),
+        )
     twice = sitting.marked_twice().values()
     n_single = sum(
         all(len(given) < 2 for given in sitting.first_answers(item).values()) for item in twice
@@ -40,7 +96,7 @@ def next_commands(
         yield (
             f"Have a second person label {count(n_single, 'item')} too, which tells the model's "
             "errors from one person's. Put their name after --as.",
-            command("label", data, "-o", sheet, "--as", "second", *page_flags),
+            command("label", data, "-o", sheet, "--as", "second", *flags),
         )
     judged = (one for task in tasks for one in task.annotators if one.name == task.train_on)
     if verdict == "warn" and any(
@@ -48,34 +104,21 @@ def next_commands(
     ):
         yield (
             "If your own labels are final, count every difference against the model.",
-            command("audit", [*data, sheet], "--trust-reference"),
+            command("audit", everything, "--trust-reference"),
         )
-    disputed = sitting.disputed().values() if sitting.purpose == "sample" else ()
-    if n_open := sum(not sitting.is_labelled(item, layout.SETTLED) for item in disputed):
-        yield (
-            f"Settle the {count(n_open, 'item')} on which people differ.",
-            command("label", data, "-o", sheet, "--disagreements", *page_flags),
-        )
+    yield from corrections
     if verdict != "pass" and any(
         task.train_on and task.n_reference < task.n_items for task in tasks
     ):
-        queue = str(_unused(sitting.file.path.with_name(REPAIR_SHEET), [*data, sheet]))
-        text = next(iter(sitting.items.tasks.values())).text_column
-        shown = (name for name in sitting.items.columns(sitting.file.grid) if name != text)
-        flags = [*page_flags, *(word for name in shown for word in ("--show", name))]
         yield (
             f"Correct the {'next ' * (sitting.purpose == 'repair')}labels that are likeliest to "
             "be wrong.",
-            command("label", [*data, sheet], "--likely-errors", "-o", queue, *flags),
+            another_sheet("--likely-errors", layout.REPAIR_SHEET),
         )
+    inputs = {Path(name).resolve() for name in everything}
+    output = layout.unused(Path("train.csv"), lambda path: path.resolve() in inputs)
     caution = " Read the report before you train on them." * (verdict != "pass")
     yield (
         f"Export the labels, with people's in place of the model's.{caution}",
-        command("export", [*data, sheet], "-o", str(_unused(Path("train.csv"), [*data, sheet]))),
+        command("export", everything, "-o", str(output)),
     )
-
-
-def _unused(path: Path, inputs: Sequence[str]) -> Path:
-    taken = {Path(name).resolve() for name in inputs}
-    numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-    return next(one for one in itertools.chain([path], numbered) if one.resolve() not in taken)

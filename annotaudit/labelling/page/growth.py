@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from annotaudit.labelling.page.sheet_file import SheetFile
 from annotaudit.labelling.page.sitting import Sitting
 from annotaudit.labelling.sample_sheet import drawn_sheet
 from annotaudit.schema.design import Design
+from annotaudit.table import Dataset
 
 
 class Outlook(NamedTuple):
@@ -34,8 +34,7 @@ class Outlook(NamedTuple):
 def start_sheet(
     file: SheetFile, sheet: BlankSheet, design: Design | None, tasks: Sequence[str], person: str
 ) -> None:
-    """A sheet with no design is a repair queue."""
-    purpose = "sample" if design else "repair"
+    purpose = sheet.rows[layout.CODE][0].partition("-")[0]
     seat = seated(sheet.rows, tasks, person, purpose, str(file.path), may_lead=True)
     choices = {
         column: sheet.questions[task]
@@ -59,20 +58,17 @@ def find_design(design_id: str, near: Sequence[Path]) -> tuple[Path, Design] | N
 
 @dataclass
 class Growth:
-    """Each method needs `Sitting.current`."""
+    """Each method needs `Sitting.current`. A `dataset` is the data with all its labels so far."""
 
     sitting: Sitting
     near: Sequence[Path]
     """The inputs and the sheet, beside one of which the design lies."""
-    make_contexts: Callable[[], list[Context]]
+    make_contexts: Callable[[Dataset], list[Context]]
     double: float | None
 
     def __post_init__(self) -> None:
         self._expected: dict[int, int | None] = {}
-
-    @cached_property
-    def _contexts(self) -> list[Context]:
-        return self.make_contexts()
+        self._contexts: tuple[Dataset, list[Context]] | None = None
 
     def n_expected(self) -> int | None:
         """How many items the verdict was expected to need at the last look."""
@@ -84,16 +80,16 @@ class Growth:
             )
         return self._expected[size]
 
-    def outlook(self, n_needed: int) -> Outlook:
-        _, design, draws = self._design()
+    def outlook(self, dataset: Dataset, n_needed: int) -> Outlook:
+        _, design, draws = self._design(dataset)
         if n_lost := sum(int(draw.drawn.sum()) for draw in self._lost_round(design, draws)):
             return Outlook(n_lost, n_lost, True)
         n_so_far, n_left = rounds.n_drawn(design), rounds.n_left(draws)
         n_needed = rounds.in_whole_rounds(n_needed, n_so_far, n_left)
         return Outlook(min(n_so_far, n_left), n_needed, rounds.is_within_plan(design))
 
-    def add_round(self, n_needed: int) -> None:
-        path, design, draws = self._design()
+    def add_round(self, dataset: Dataset, n_needed: int) -> None:
+        path, design, draws = self._design(dataset)
         if not (new := self._lost_round(design, draws)):
             if not rounds.n_left(draws):
                 return
@@ -111,9 +107,11 @@ class Growth:
         sitting.write(pl.concat([rows, added.rename(spelled).select(kept)], how="diagonal"))
         sitting.read_rows()
 
-    def _design(self) -> tuple[Path, Design, list[Draw]]:
+    def _design(self, dataset: Dataset) -> tuple[Path, Design, list[Draw]]:
+        if self._contexts is None or self._contexts[0] is not dataset:
+            self._contexts = dataset, self.make_contexts(dataset)
         found, sheet = find_design(self.sitting.design_id, self.near), self.sitting.file.path
-        if found is None or (draws := as_draws(found[1], self._contexts)) is None:
+        if found is None or (draws := as_draws(found[1], self._contexts[1])) is None:
             raise NoDesignError(
                 f"The design of {sheet} "
                 f"{'is for other items or tasks' if found else 'was not found'}, so the sheet "
@@ -133,7 +131,7 @@ class Growth:
                 item.rows[name] for item in self.sitting.on_sheet.values() if name in item.rows
             ]
             lost.append(replace(draw, drawn=draw.drawn & ~np.isin(draw.rows[0], there)))
-        return lost
+        return lost if any(draw.drawn.any() for draw in lost) else []
 
 
 class NoDesignError(AnnotauditError):

@@ -17,7 +17,7 @@ from annotaudit.reading.grid import Grid
 from annotaudit.spelling import name_key, words
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
-from annotaudit.table import ITEM, Dataset, TaskTable
+from annotaudit.table import ITEM, Dataset, TaskTable, has_ids
 
 _OF_AN_ANSWER = {"confidence", "prob", "probs", "probability", "logprob", "logprobs", "logit"}
 _OF_AN_ANSWER |= {"logits", "reasoning", "rationale"}
@@ -64,7 +64,8 @@ class Items:
         found = self._found(
             replace(sheet, frame=sheet.frame.drop(heading(text), strict=False)), asked
         )
-        if heading(text) in sheet.frame and self._n_other_texts(sheet, found, text):
+        is_compared = heading(text) in sheet.frame and not self._study.allow_edited_text
+        if is_compared and self._n_other_texts(sheet, found, text):
             self._rows.clear()
             found = self._found(sheet, asked)
             # Two datasets often share ids such as 1, 2 and 3, and a sheet's usual name.
@@ -95,7 +96,12 @@ class Items:
                 if (row := self._rows[cell]) is not None:
                     rows[name] = row
             if rows:
-                key = blake2b(repr((fingerprint, rows)).encode(), digest_size=8).hexdigest()
+                # The key must last when the data's rows move.
+                task, row = next((self.tasks[name], row) for name, row in rows.items())
+                own_id = task.items[ITEM][row] if has_ids(task) else item_id
+                key = blake2b(
+                    repr((fingerprint, own_id, *rows)).encode(), digest_size=8
+                ).hexdigest()
                 found.setdefault(key, Item(key, [], rows)).lines.append(line)
         return found
 

@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -52,6 +52,11 @@ class _Ending(BaseModel):
     stop: bool
 
 
+class _Class(BaseModel):
+    task: str
+    typed: str
+
+
 class _Round(BaseModel):
     n_items: int
 
@@ -71,13 +76,11 @@ def listen(port: int | None) -> socket.socket:
     return listener
 
 
-def serve(
-    listener: socket.socket, screens: Screens, content: Mapping[str, Any], *, browser: bool
-) -> None:
-    """Until Ctrl+C. `content` is for the page's template."""
+def serve(listener: socket.socket, screens: Screens, *, browser: bool) -> None:
+    """Until Ctrl+C."""
     token = secrets.token_hex(16)
     config = uvicorn.Config(
-        _closed(_routes(screens, content), token),
+        _closed(_routes(screens), token),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -137,7 +140,7 @@ def _refusal(request: Request, token: str) -> Response | None:
     return None
 
 
-def _routes(screens: Screens, content: Mapping[str, Any]) -> Router:
+def _routes(screens: Screens) -> Router:
     environment = Environment(
         loader=FileSystemLoader(bundled("templates") / "label"),
         autoescape=True,
@@ -145,24 +148,32 @@ def _routes(screens: Screens, content: Mapping[str, Any]) -> Router:
         trim_blocks=True,
     )
     nonce = secrets.token_hex(16)
-    html = environment.get_template("page.html").render(nonce=nonce, **content)
 
-    async def page(_: Request) -> Response:
+    def of(request: Request) -> Screens:
+        return screens.settling if "settle" in request.query_params else screens
+
+    def page(request: Request) -> Response:
+        try:
+            content = of(request).content()
+        except AnnotauditError as error:
+            return PlainTextResponse(str(error), 409)
+        html = environment.get_template("page.html").render(nonce=nonce, **content)
         return _html(html, f"'nonce-{nonce}'")
 
-    def report(_: Request) -> Response:
+    def report(request: Request) -> Response:
         with suppress(OSError, AnnotauditError):
-            if path := screens.report():
+            if path := of(request).report():
                 return _html(path.read_text(encoding="utf-8"), "'unsafe-inline'")
-        return PlainTextResponse("There is no report until labelling has ended.", 404)
+        return PlainTextResponse("There is no current report. Go back to the page.", 404)
 
     return Router(
         [
             Route("/", page),
             Route("/report", report),
-            _post("/answers", _Answers, lambda body: screens.answers(body.version, body.changes)),
-            _post("/ending", _Ending, lambda body: screens.ending(body.stop)),
-            _post("/round", _Round, lambda body: screens.another_round(body.n_items)),
+            _post("/answers", _Answers, lambda r, body: of(r).answers(body.version, body.changes)),
+            _post("/class", _Class, lambda r, body: of(r).new_class(body.task, body.typed)),
+            _post("/ending", _Ending, lambda r, body: of(r).ending(body.stop)),
+            _post("/round", _Round, lambda r, body: of(r).another_round(body.n_items)),
         ],
         redirect_slashes=False,
     )
@@ -172,14 +183,14 @@ def _html(html: str, own: str) -> Response:
     return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY.format(own=own)})
 
 
-def _post(path: str, kind: type[Body], act: Callable[[Body], Any]) -> Route:
+def _post(path: str, kind: type[Body], act: Callable[[Request, Body], Any]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             body = kind.model_validate_json(await request.body())
         except (ValidationError, ClientDisconnect):
             return PlainTextResponse("The page sends no such request.", 400)
         try:
-            return JSONResponse(await run_in_threadpool(act, body))
+            return JSONResponse(await run_in_threadpool(act, request, body))
         except NoSuchAnswerError:
             return PlainTextResponse("That is none of the item's labels.", 400)
         except AnnotauditError as error:

@@ -1,15 +1,19 @@
 """One person's items on a sheet, and saving their answers."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
+from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.items import Item, Items
+from annotaudit.labelling.page.new_class import class_called
 from annotaudit.labelling.page.people import seated, short_name
 from annotaudit.labelling.page.sheet_file import SheetFile
 from annotaudit.reading.answers import AnswerParser
@@ -45,16 +49,38 @@ class NoSuchAnswerError(ValueError):
     """A change that the page cannot have sent."""
 
 
+class Source(NamedTuple):
+    """The data, which may change while the page runs."""
+
+    load: Callable[[], Dataset]
+    """With the sheet, so that its reader says which of people's answers are classes."""
+    stamp: Callable[[], str]
+    """Changes when a file other than the sheet does."""
+
+
 class Sitting:
     def __init__(
-        self, dataset: Dataset, file: SheetFile, person: str, show: Sequence[str], *, may_lead: bool
+        self,
+        dataset: Dataset,
+        stamp: str,
+        source: Source,
+        file: SheetFile,
+        person: str,
+        show: Sequence[str],
+        *,
+        may_lead: bool,
     ) -> None:
-        self.file, self.person, self.items = file, person, Items(dataset, show)
-        self._may_lead, aliases = may_lead, read_aliases(dataset.study)
-        self._parsers = {task.name: AnswerParser(task.labels, aliases) for task in dataset.tasks}
+        """`stamp` was taken before `dataset` was read."""
+        self.file, self.person, self.stamp = file, person, stamp
+        self._source, self._show, self._may_lead = source, show, may_lead
+        self.problem = ""
+        """Why the data, as it now is, cannot be used. Answers are saved all the same."""
         self._seen_version = ""
         self._columns: dict[str, list[str | None]] = {}
+        self._former: dict[str, Item] = {}
+        self._use(dataset)
         with self.current():
+            self._read_values = self._other_values()
             if self.seat.first == person and self.rows.columns != file.grid.frame.columns:
                 # Whoever comes next must find the first place taken.
                 self.write(self.rows)
@@ -65,8 +91,67 @@ class Sitting:
         with self.file.locked():
             self.file.reload()
             if self._seen_version != self.file.version:
+                self._former = {}
                 self.read_rows()
             yield
+
+    @property
+    def version(self) -> str:
+        return f"{self.file.version}-{self.stamp}"
+
+    def refresh(self) -> bool:
+        """Read the data again if it has changed, or if the sheet may have a new class."""
+        stamp, values = self._source.stamp(), self._other_values()
+        if stamp == self.stamp and values <= self._read_values:
+            return False
+        self.stamp, self._read_values, self.problem = stamp, values, ""
+        before = self.dataset
+        # An answer may be on its way for an item that a half-written file lacks.
+        self._former = self._former | self.queue
+        try:
+            self._use(self._source.load())
+            self.read_rows()
+        except AnnotauditError as error:
+            self.problem = f"The data has changed, and cannot be used as it is. {error}"
+            self._use(before)
+            self.read_rows()
+        return True
+
+    def _use(self, dataset: Dataset) -> None:
+        self.dataset, self.items = dataset, Items(dataset, self._show)
+        aliases = read_aliases(dataset.study)
+        self._parsers = {
+            task.name: AnswerParser(layout.answers_to(task.labels), aliases)
+            for task in dataset.tasks
+        }
+
+    def _other_values(self) -> set[str]:
+        """What people's cells hold beside the labels."""
+        return {
+            value
+            for columns in self.seat.people.values()
+            for task, column in columns.items()
+            for value in {*self._values(column)}.difference(self.choices(task))
+            if value
+        }
+
+    def choices(self, task: str) -> tuple[str, ...]:
+        """Under "", those of every task."""
+        own = (one for one in self.items.tasks.values() if task in ("", one.name))
+        return layout.answers_to((label for one in own for label in one.labels), self.purpose)
+
+    def class_called(self, typed: str, task: str) -> str:
+        return class_called(typed, self.items.tasks[task], self.dataset.study, self.purpose)
+
+    def for_settling(self) -> "Sitting":
+        settler = copy(self)
+        settler.person, settler._seen_version = layout.SETTLED, ""
+        return settler
+
+    def on_sample(self, path: Path, dataset: Dataset) -> "Sitting":
+        """Another sheet of the same data, for settling."""
+        file = SheetFile(path)
+        return Sitting(dataset, "", self._source, file, layout.SETTLED, (), may_lead=False)
 
     def read_rows(self) -> None:
         grid, (self.purpose, self.design_id) = self.file.grid, self.file.origin()
@@ -76,16 +161,14 @@ class Sitting:
         self.on_sheet = self.items.of(grid, list(self.seat.people[self.seat.first]))
         self.queue = self.on_sheet
         if self.person == layout.SETTLED:
-            self.queue = self.disputed()
+            self.queue = self.disputed(or_settled=True)
         elif self.person != self.seat.first:
             self.queue = self.marked_twice()
         self._seen_version = self.file.version
 
     def write(self, rows: pl.DataFrame) -> None:
-        tasks = self.items.tasks
-        every_label = tuple(dict.fromkeys(one for task in tasks.values() for one in task.labels))
         choices = {
-            column: tasks[task].labels if task else every_label
+            column: self.choices(task)
             for columns in self.seat.people.values()
             for task, column in columns.items()
         }
@@ -97,7 +180,8 @@ class Sitting:
         cells: dict[str, dict[int, str | None]] = {}
         refused = []
         for change in changes:
-            item = self.queue.get(change.key)
+            item = self.queue.get(change.key) or self._former.get(change.key)
+            item = item if item and item.rows.keys() <= self.items.tasks.keys() else None
             edits = item and self._edits(item, change)
             if item is None or edits is None:
                 refused.append(change.key)
@@ -113,8 +197,8 @@ class Sitting:
         if not len(was.values) == len(now.values) == len(stored.values):
             return None
         for task, old, new in zip(item.rows, was.values, now.values, strict=True):
-            if new != old and new not in self.items.tasks[task].labels:
-                raise NoSuchAnswerError
+            if new != old and not self._may_be_saved(new, task):
+                return None
         if now.note != was.note and len(now.note) > LONGEST_NOTE:
             raise NoSuchAnswerError
         columns = [self._column(self.person, task) for task in item.rows]
@@ -129,6 +213,14 @@ class Sitting:
                 edits[column] = new
         return edits
 
+    def _may_be_saved(self, value: str | None, task: str) -> bool:
+        with suppress(AnnotauditError):
+            if value in self.choices(task) or (value and self.class_called(value, task) == value):
+                return True
+        if self._former:  # it may have been a label when it was chosen
+            return False
+        raise NoSuchAnswerError
+
     def _edited(self, column: str, cells: dict[int, str | None]) -> pl.Series:
         values = list(self._values(column))
         for line, value in cells.items():
@@ -139,7 +231,7 @@ class Sitting:
         values = []
         for task in item.rows:
             raw = self._cell(item, self._column(person, task))
-            labels = self.items.tasks[task].labels
+            labels = self._parsers[task].labels
             code = None if raw is None or raw in labels else self._parsers[task].match(raw)
             values.append(raw if code is None else labels[code])
         note, skipped = (self._cell(item, person + end) for end in (layout.NOTE, layout.SKIP))
@@ -147,7 +239,7 @@ class Sitting:
 
     def is_labelled(self, item: Item, person: str) -> bool:
         pairs = zip(item.rows, self.answer(item, person).values, strict=True)
-        return all(value in self.items.tasks[task].labels for task, value in pairs)
+        return all(value in self._parsers[task].labels for task, value in pairs)
 
     def n_open(self, person: str) -> int:
         """The items that the person has neither labelled nor skipped."""
@@ -164,14 +256,29 @@ class Sitting:
             if name_key(self._cell(item, layout.TIMES) or "") == "twice"
         }
 
-    def disputed(self) -> dict[str, Item]:
-        """The items on which people differ, each with only those questions."""
+    def disputed(self, *, or_settled: bool = False) -> dict[str, Item]:
+        """The items on which people differ, each with only those questions.
+
+        `or_settled` keeps a settled one in sight after people have changed their answers.
+        """
         found = {}
         for key, item in self.on_sheet.items():
             given = self.first_answers(item)
-            if rows := {t: row for t, row in item.rows.items() if len({*given[t].values()}) > 1}:
+            rows = {
+                task: row
+                for task, row in item.rows.items()
+                if len({*given[task].values()}) > 1
+                or (or_settled and self._cell(item, self._column(layout.SETTLED, task)))
+            }
+            if rows:
                 found[key] = item._replace(rows=rows)
         return found
+
+    def n_to_settle(self) -> tuple[int, int]:
+        """The items on which people still differ, and those that were settled."""
+        items = self.disputed(or_settled=True).values() if self.purpose == "sample" else ()
+        settled = [self.is_labelled(item, layout.SETTLED) for item in items]
+        return settled.count(False), settled.count(True)
 
     def first_answers(self, item: Item) -> dict[str, dict[str, str]]:
         """By task and person, from this sheet and from the other inputs."""
@@ -182,7 +289,7 @@ class Sitting:
             given[name] = {who: task.labels[code] for who, code in codes.items() if code >= 0}
         for person in self.seat.people.keys() - {layout.SETTLED}:
             for name, value in zip(item.rows, self.answer(item, person).values, strict=True):
-                if value is not None and value in self.items.tasks[name].labels:
+                if value is not None and value in self._parsers[name].labels:
                     given[name][person] = value
         return given
 

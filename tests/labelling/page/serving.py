@@ -32,6 +32,15 @@ def write_corpus(path="data.csv", **settings):
     return {text: truth[item] for item, text in data.select("id", "text").rows()}
 
 
+def write_tones():
+    """A model that is right but for a fifth of the items, whose class it never gives."""
+    tones = ["Negative", "Positive", "Neutral", "Negative", "Positive"] * 200
+    texts = [f"review {at}" for at in range(len(tones))]
+    said = [tone.replace("Neutral", "Positive") for tone in tones]
+    pl.DataFrame({"id": range(len(tones)), "text": texts, "gpt": said}).write_csv("data.csv")
+    return dict(zip(texts, tones, strict=True))
+
+
 def labels_by_text(path="to-label.csv", column="human_1"):
     rows = pl.read_csv(path, infer_schema=False).drop_nulls(column)
     assert rows["text"].is_unique().all()
@@ -60,7 +69,7 @@ class Tab:
             with mock.patch("annotaudit.api.label.serve") as serve:
                 annotaudit.label(data, **options)
             served = serve.call_args.args
-        _, self.screens, self.content = served
+        self.screens = served[1]
         self.version = ""
         self.send([])
 
@@ -68,6 +77,7 @@ class Tab:
         reply = self.screens.answers(self.version, [Change(**one) for one in changes])
         self.version = reply["version"]
         if "items" in reply:
+            self.labels = [task["labels"] for task in reply["tasks"]]
             self.items, self.expected = reply["items"], reply["expected"]
         return reply
 

@@ -1,5 +1,6 @@
 """People at the page, in headless Chromium, with the real command behind it."""
 
+import json
 import re
 import shutil
 import sys
@@ -11,7 +12,14 @@ import polars as pl
 import pytest
 
 from annotaudit import audit
-from tests.labelling.page.serving import OFFLINE, labels_by_text, running, write_corpus
+from tests.labelling.page.serving import (
+    OFFLINE,
+    Tab,
+    labels_by_text,
+    running,
+    write_corpus,
+    write_tones,
+)
 from tests.labelling.people import read
 
 pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("in_an_empty_folder")]
@@ -137,7 +145,7 @@ def test_nothing_of_the_model_reaches_the_browser_until_the_person_stops(browser
         page, *replies = (response.text() for response in tab.responses)
         assert not re.search("zebra|okapi|73519", page + "".join(replies))
         # A label is only ever sent as the person's own answer.
-        assert not re.search("Yes|No", replies[0])
+        assert not re.search("Yes|No", json.dumps(json.loads(replies[0])["items"]))
         items = next(r.json() for r in reversed(tab.responses) if '"items"' in r.text())["items"]
         assert {key for item in items for key in item} == {"key", "texts", "tasks", "answer"}
         assert all(item["answer"]["values"] == [None] for item in items[6:])
@@ -235,3 +243,55 @@ def test_a_set_of_labels_is_ticked_then_labelled_again_and_settled(browser):
     rows = read("to-label.csv")
     assert rows.select("^human_1_.*$").rows() == [("yes", "yes", "no"), ("no", "no", "no")]
     assert rows.select("^human_settled_.*$").row(0) == (None, "no", None)
+
+
+@pytest.mark.parametrize("device", [{}, PHONE], ids=["keyboard", "phone"])
+def test_a_class_is_added_an_item_is_unlabellable_and_the_model_fails(browser, device):
+    truth, given = write_tones(), {}
+
+    def press(key, name):
+        button(tab, name).tap() if device else tab.keyboard.press(key)
+
+    with running("data.csv", "-n", 80) as server, opened(browser, server, **device) as tab:
+        given[shown(tab)] = "unlabellable"
+        press("u", "Unlabellable")
+        saved(tab, 1)
+        keys = {"Negative": "1", "Positive": "2"}
+        for _ in range(79):
+            label = given[shown(tab)] = truth[shown(tab)]
+            if label in keys:
+                tab.keyboard.press(keys[label])
+                continue
+            press("a", "Add a class")
+            tab.keyboard.type("unsure\n")
+            expect(tab.get_by_role("status")).to_contain_text("reads as no answer")
+            assert_is_usable(tab)
+            tab.get_by_label("Name of the new class").fill(label)
+            press("Enter", "Add")
+            saved(tab, len(given))
+            keys[label] = "3"
+        expect(tab.get_by_text("Do not train on the labels of 'gpt' yet.")).to_be_visible()
+    assert labels_by_text() == given
+
+
+def test_a_verdict_on_the_screen_follows_the_data_and_people_settle_from_it(browser):
+    truth = write_corpus(n_items=2000, prevalence=0.4, recall=0.99)
+    Tab().label_to_the_end(truth)
+    with running("data.csv") as server, opened(browser, server) as tab:
+        expect(tab.get_by_role("heading", name="Usable", exact=True)).to_be_visible()
+        data = read("data.csv")
+        Path("data.csv").write_text("")
+        expect(tab.get_by_role("heading", name="The check could not be made")).to_be_visible()
+        data.with_columns(data["llm_0"].scatter(range(1600), "No")).write_csv("data.csv")
+        expect(tab.get_by_role("heading", name="Not usable")).to_be_visible()
+        ben = Tab(name="ben")
+        text = ben.texts[0]
+        ben.answer(truth | {text: "No" if truth[text] == "Yes" else "Yes"})
+        tab.get_by_role("link", name="Settle 1 item").click()
+        button(tab, "No").click()
+        button(tab, "See or correct the settled labels").click()
+        button(tab, "Yes").click()
+        saved(tab, 1)
+        tab.get_by_role("link", name="Back to your own items").click()
+        expect(tab.get_by_text("See or correct the 1 settled label.")).to_be_visible()
+    assert labels_by_text(column="human_settled") == {text: "Yes"}

@@ -18,7 +18,7 @@ NOTHING = {"version": "", "changes": []}
 ROUTES = [
     ("GET", "/"),
     ("GET", "/report"),
-    *(("POST", f"/{n}") for n in ("answers", "ending", "round")),
+    *(("POST", f"/{n}") for n in ("answers", "class", "ending", "round")),
 ]
 
 

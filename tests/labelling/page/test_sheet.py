@@ -64,7 +64,7 @@ def test_a_rare_label_keeps_its_button_when_the_sheet_does_not_have_it_yet(truth
     data.with_columns(data["llm_0"].scatter(0, "Sometimes")).write_csv("data.csv")
     tab = Tab(n=20)
     tab.answer({tab.texts[0]: "No"})
-    assert Tab().content["settings"]["tasks"][0]["labels"] == ("No", "Sometimes", "Yes")
+    assert Tab().labels[0] == ("No", "Sometimes", "Yes")
 
 
 def test_labels_and_texts_that_look_like_formulas_stay_text_however_often_they_are_saved():
@@ -124,7 +124,7 @@ def test_the_second_person_waits_for_the_first(truth):
     Tab(n=20)
     ben = Tab(name="ben")
     ben.answer(truth)
-    assert ben.ending() == {"kind": "waiting", "for": "person 1", "nOpen": 20}
+    assert ben.ending() == {"kind": "waiting", "for": "person 1", "nOpen": 20, "nDiffer": 0}
     assert ben.screens.report() is None
 
 
