@@ -25,6 +25,8 @@ class FindingKind:
     """Whether it lowers the verdict of its label, and not only the annotator's."""
     always_stated: bool = False
     """Whether the summary gives it even when a class explains the verdict."""
+    is_doubt: bool = False
+    """Whether it shows a lack of evidence, which leaves a task unverified, and no fault."""
 
     def on(
         self,
@@ -33,6 +35,7 @@ class FindingKind:
         severity: Severity | None = None,
         annotator: str | None = None,
         label: str | None = None,
+        quotes: tuple[str, ...] = (),
         **facts: object,
     ) -> Finding:
         """The last case that has a next step gives it."""
@@ -48,6 +51,7 @@ class FindingKind:
             label=label,
             message=" ".join([*sentences, next_step]),
             next_step=next_step,
+            quotes=quotes,
         )
 
 
@@ -71,7 +75,7 @@ _EVIDENCE = {
     ),
     "under-use": (
         "It under-uses the label relative to these human labels. With one person an item, their "
-        "own errors cannot be told from the model's: have some items labelled twice.",
+        "own errors cannot be told from the model's.",
         "",
     ),
     "two-way": (
@@ -79,6 +83,10 @@ _EVIDENCE = {
         "item, it may be their noise.",
         "Have a second person label the same items (`annotaudit label --as NAME`) to settle it "
         "or, if this person's labels are final, pass --trust-reference.",
+    ),
+    "slips": (
+        "That person's stray flags could explain it.",
+        "Have them, or someone else, take a blind second look (`annotaudit label --second-look`).",
     ),
     "weighted": ("That rests on the weighting, which may not fit this sample.", _MORE_LABELS),
     "unsettled": (_UNSETTLED, _MORE_LABELS),
@@ -200,6 +208,18 @@ POOR_PARTITION = FindingKind(
     marks_class=True,
     always_stated=True,
 )
+POOR_SLICE = FindingKind(
+    "poor-slice",
+    "warn",
+    ("One slice misses too much of {}", "One slice is poor"),
+    "On the {items} whose '{column}' is '{value}', {annotator} missed {n_missed:,} of "
+    "{n_reference:,} '{label}' items. The rate there ({rate}) is over the accepted {limit}, and "
+    "the whole dataset's averages it away.",
+    "Label that slice again, or leave it out.",
+    command="rerun",
+    marks_class=True,
+    always_stated=True,
+)
 AGREEMENT_ILLUSION = FindingKind(
     "agreement-illusion",
     "warn",
@@ -245,16 +265,22 @@ PREVALENCE_EFFECT = FindingKind(
 NON_RANDOM_SAMPLE = FindingKind(
     "non-random-sample",
     "warn",
-    ("", "The checked items are not a random sample"),
-    "The reference labels are not a random sample: items that {kind} are {n:,} of {n_all:,} "
-    "checked items ({share}), but {dataset_share} of the dataset.",
-    "Draw the next items with `annotaudit sample`, which records how they were chosen.",
+    ("", "The checked items do not look like a random sample"),
+    "",
+    "Draw the next items with `annotaudit sample`, which records how they were chosen. If these "
+    "were drawn at random, say so with --random-sample.",
     {
-        "weighted": (
-            "The estimates are weighted to undo this, but a choice made by content, such as a "
-            "keyword search, cannot be seen or undone.",
+        "labels": (
+            "The checked items do not look like a random sample: items that {kind} are {n:,} of "
+            "{n_all:,} checked items ({share}), but {dataset_share} of the dataset.",
             "",
         ),
+        "rows": (
+            "The checked items do not look like a random sample: some rows were checked more "
+            "often than others, most of all {which}.",
+            "",
+        ),
+        "weighted": ("The estimates are weighted to undo this.", ""),
         "blind": (
             "A large part of the dataset was not checked at all, so misses cannot be estimated.",
             "",
@@ -268,19 +294,56 @@ NON_RANDOM_SAMPLE = FindingKind(
         ),
     },
 )
+UNCOVERED_ITEMS = FindingKind(
+    "uncovered-items",
+    "warn",
+    ("", "No checked item stands for some rows"),
+    "No checked item can stand for {rows} ({share} of the dataset): {which}.",
+    "Have people label a sample of those rows (`annotaudit label`). Earlier labels are kept.",
+    {
+        "figures": ("The figures are for the other rows.", ""),
+        "looks": (
+            "",
+            "Have people label a sample of those rows (`annotaudit label`). If the checked items "
+            "were drawn at random from all the rows, say so with --random-sample.",
+        ),
+    },
+    always_stated=True,
+    is_doubt=True,
+)
+SKIPPED_ITEMS = FindingKind(
+    "skipped-items",
+    "warn",
+    ("", "The verdict depends on skipped items"),
+    "People skipped {n:,} of the {items} that they reached. Those could all be errors, and the "
+    "figures leave them out.",
+    "Have people label them (`annotaudit label --skipped`). They can add a class that is missing, "
+    "or answer 'unlabellable' where no label is right.",
+    always_stated=True,
+    is_doubt=True,
+)
 CIRCULAR_REFERENCE = FindingKind(
     "circular-reference",
     "warn",
-    ("", "The reference is a copy of the labels under audit"),
-    "The data comes from `annotaudit export`, so on {items} the reference and the labels under "
-    "audit are one and the same. Those reference labels were left out.",
+    ("", "The reference looks like a copy of the labels under audit"),
+    "",
     "Audit the files that were exported, with people's own labels, or have people label new items "
     "(`annotaudit sample`).",
     {
+        "export": (
+            "The data comes from `annotaudit export`, so on {items} the reference and the labels "
+            "under audit are one and the same. Those reference labels were left out.",
+            "",
+        ),
+        "copy": (
+            "{who} equals the reference on all {items}, as a copy would.",
+            "Audit against labels that people gave without seeing the model's. If they did, pass "
+            "--trust-reference.",
+        ),
         "people": (
             "The {n_kept:,} that people gave were used, though how they were chosen is not known.",
             "",
-        )
+        ),
     },
     always_stated=True,
 )

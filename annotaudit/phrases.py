@@ -63,6 +63,16 @@ def count(n: float, noun: str, plural: str = "") -> str:
     return f"{n:,.0f} {noun if round(n) == 1 else plural or noun + 's'}"
 
 
+def expected_accuracy(accuracy: Ranged, n_unchecked: int, n_uncovered: int, n_skipped: int) -> str:
+    rows = count(n_unchecked - n_uncovered, "covered row" if n_uncovered else "row")
+    said = f"Expected accuracy of the {rows} that nobody checked: {with_bounds(accuracy)}."
+    if n_uncovered:
+        said += f" That of the {count(n_uncovered, 'uncovered row')} is not known."
+    if n_skipped:
+        said += f" It is lower if the {count(n_skipped, 'skipped item')} held more errors."
+    return said
+
+
 def joined(parts: Sequence[str], most: int = 6, word: str = "and") -> str:
     """'a, b and c', or 'a, b and 9 more'."""
     shown = list(parts)

@@ -21,6 +21,7 @@ UNPARSED = -5
 ERROR = -6
 SKIPPED = -7
 TIE = -8  # only the vote has it
+UNLABELLABLE = -9  # only people say it
 STATUS_NAMES = {
     MISSING: "missing",
     REFUSAL: "refusal",
@@ -29,7 +30,9 @@ STATUS_NAMES = {
     ERROR: "error",
     SKIPPED: "skipped",
     TIE: "tie",
+    UNLABELLABLE: "unlabellable",
 }
+UNCOVERED = -1  # as a stratum: no checked item can stand for the row
 VOTE = "vote"
 UNNAMED_TASK = "label"
 
@@ -90,7 +93,7 @@ class TaskTable:
     groups: Ints | None = None
     """A code per item, numbered in the order of the groups' names."""
     strata: Ints | None = None
-    """A code per item, when a saved design says how the human-labelled items were drawn."""
+    """A code per item, within which the checked ones are random. A saved design gives them."""
     inference: Finding | None = None
     """That some inferred labels are the LLMs' alone. A filled sheet can settle it."""
     looks: tuple[float, ...] = ()
@@ -154,3 +157,11 @@ def item_keys(task: TaskTable) -> pl.Series:
 
 def key_order(task: TaskTable) -> Ints:
     return item_keys(task).to_frame().with_row_index().sort("key", "index")["index"].to_numpy()
+
+
+def group_codes(items: pl.DataFrame, column: str) -> Ints:
+    """Numbered in the order of the groups' names. An item with no group is a group of its own."""
+    group = items[column].str.strip_chars().replace("", None).alias("group")
+    alone = pl.when(group.is_null()).then(pl.col(ITEM).cast(pl.String)).alias("alone")
+    keys = pl.struct(alone, group) if group.has_nulls() else pl.lit(group)
+    return items.select(keys.rank("dense") - 1).to_series().cast(pl.Int32).to_numpy()

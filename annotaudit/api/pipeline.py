@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from annotaudit import __version__
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Extension, assess
-from annotaudit.checks.context import stand_in_notes
+from annotaudit.checks.context import stand_in_notes, with_stated_rows
 from annotaudit.checks.derived import make_contexts
 from annotaudit.checks.findings.verdicts import worst
 from annotaudit.checks.measures.error_table import as_csv
@@ -41,10 +40,6 @@ def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
 def conclude(dataset: Dataset, folder: Path | None, extensions: Sequence[Extension] = ()) -> Result:
     """Run the checks, and save the report if there is a folder for it."""
     usual: list[Extension] = [ranking_section, repair_sections]
-    if dataset.study.by:
-        from annotaudit.checks.measures.slices import slice_sections
-
-        usual.append(partial(slice_sections, n_tasks=len(dataset.tasks)))
     _check_names(dataset)
     contexts = make_contexts(dataset)
     tasks, findings = assess(contexts, dataset.findings, [*usual, *extensions])
@@ -64,7 +59,9 @@ def conclude(dataset: Dataset, folder: Path | None, extensions: Sequence[Extensi
         version=__version__,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         inputs=tuple(map(str, dataset.paths)),
-        study=dataset.study.model_dump(mode="json", exclude_defaults=True),
+        study=with_stated_rows(dataset.study, contexts).model_dump(
+            mode="json", exclude_defaults=True
+        ),
         notes=(*dataset.notes, *guesses),
         ledger=dataset.ledger,
         runs=runs,

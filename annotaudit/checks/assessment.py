@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from annotaudit.checks.context import Context
-from annotaudit.checks.findings.annotator import miss_severity, model_findings
+from annotaudit.checks.findings.annotator import may_be_slips, miss_severity, model_findings
+from annotaudit.checks.findings.sample import sample_findings
 from annotaudit.checks.findings.settling import more_labels_needed
 from annotaudit.checks.findings.task import task_findings
 from annotaudit.checks.findings.verdicts import class_verdicts, overall_verdict
 from annotaudit.checks.measures.annotators import model_section, reference_sections
 from annotaudit.checks.measures.classes import class_sections
 from annotaudit.checks.measures.measured import Measured, Survivors, find_survivors, measure
+from annotaudit.checks.measures.slices import sliced
 from annotaudit.checks.recovery.offsets import check_recovery
 from annotaudit.checks.recovery.separation import separation_diagnoses
 from annotaudit.checks.reference.basis import reference_section, skipped_checks
@@ -20,6 +22,7 @@ from annotaudit.checks.repair.exported import (
     own_recovery,
     unchecked,
 )
+from annotaudit.findings import LOW_PRECISION, UNCOVERED_ITEMS
 from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.measures import Annotator
 from annotaudit.schema.recovery import Recovery
@@ -60,7 +63,8 @@ def _assess_task(
     measured: Measured, survivors: Survivors, findings: list[Finding]
 ) -> tuple[Task, list[Finding]]:
     context, table = measured.context, measured.context.task
-    sections = []
+    sections, by_slice = [], sliced(measured)
+    findings += by_slice.findings
     decisive: list[Verdict] = []
     for model in measured.models.values():
         findings += model_findings(measured, model, survivors)
@@ -70,7 +74,8 @@ def _assess_task(
         sections.append(model_section(measured, model, verdict, by_class))
         if model.name == context.train_on:
             decisive = by_class
-    findings += task_findings(measured, _failed_labels(measured, survivors))
+    failed = _failed_labels(measured, survivors)
+    findings += [*task_findings(measured, failed), *sample_findings(measured)]
     recoveries = _recoveries(measured, sections, findings)
     grounds = [finding for finding in findings if finding.annotator in (None, context.train_on)]
     patterns, fallback = context.patterns, measured.context.fallback
@@ -90,15 +95,27 @@ def _assess_task(
         annotators=(*sections, *reference_sections(measured)),
         recoveries=tuple(recoveries),
         diagnoses=tuple(separation_diagnoses(context)),
-        skipped=tuple(skipped_checks(measured)),
+        slices=by_slice.slices,
+        group_shares=by_slice.shares,
+        skipped=(*skipped_checks(measured), *by_slice.skipped),
         n_unchecked=patterns.count(unchecked(context)),
-        n_more_labels=more_labels_needed(measured),
+        n_more_labels=more_labels_needed(
+            measured, any(f.id == UNCOVERED_ITEMS.id for f in grounds)
+        ),
+        second_look=_hangs_on_one_person(measured, failed, grounds),
     )
     return task, findings
 
 
+def _hangs_on_one_person(measured: Measured, failed: set[int], grounds: list[Finding]) -> bool:
+    model = measured.subject
+    if not model or any(f.id == LOW_PRECISION.id and f.severity == "fail" for f in grounds):
+        return False
+    return bool(failed) and all(may_be_slips(measured, model, label) for label in failed)
+
+
 def _failed_labels(measured: Measured, survivors: Survivors) -> set[int]:
-    model = measured.models.get(measured.context.train_on or "")
+    model = measured.subject
     return {
         label
         for label, miss in enumerate(model.misses if model else ())

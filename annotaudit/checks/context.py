@@ -1,6 +1,6 @@
 """What every check starts from: one task, its patterns, and how its reference was chosen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,8 +9,9 @@ import numpy as np
 
 from annotaudit.checks.fallback import Fallback, find_fallback
 from annotaudit.checks.reference.comparison import Comparison, compare_with_reference
-from annotaudit.checks.reference.patterns import Patterns, find_patterns
-from annotaudit.checks.reference.selection import Selection, find_selection
+from annotaudit.checks.reference.evidence import Evidence
+from annotaudit.checks.reference.gathering import gather
+from annotaudit.checks.reference.patterns import Patterns
 from annotaudit.errors import listed
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
@@ -27,7 +28,7 @@ class Context:
     task: TaskTable
     study: Study
     patterns: Patterns
-    selection: Selection
+    evidence: Evidence
     judged: dict[str, Ints]
     """The codes, per pattern, of each LLM, of their vote, and of any other to train on."""
     train_on: str | None
@@ -80,36 +81,34 @@ class Context:
 
     def item_strata(self) -> Ints | None:
         """Each item's stratum, or -1 outside the frame. None for a plain random sample."""
-        strata, frame = self.selection.strata, self.selection.coverage.frame
+        strata, frame = self.evidence.strata, self.evidence.coverage.frame
         return None if strata is None else self.per_item(np.where(frame, strata, -1))
 
     def is_derived(self, name: str) -> bool:
         return name not in self.patterns.llm
 
 
-def make_context(task: TaskTable, study: Study, n_tasks: int, apart: Ints | None = None) -> Context:
+def make_context(task: TaskTable, study: Study, n_tasks: int) -> Context:
     """Without the derived annotators that `make_contexts` adds."""
-    patterns = find_patterns(task, trust_people=study.trust_reference, apart=apart)
+    task, patterns, evidence = gather(task, study, n_tasks)
     judged = dict(patterns.llm)
     default = next(iter(patterns.voters or patterns.llm), None)
     if len(patterns.voters) >= 2:
         default = VOTE
         judged[VOTE] = patterns.vote
     train_on = study.train_on if study.train_on in judged else default
-    return Context(
-        task, study, patterns, find_selection(patterns, n_tasks), judged, train_on, n_tasks, default
-    )
+    return Context(task, study, patterns, evidence, judged, train_on, n_tasks, default)
 
 
 def usable(context: Context) -> Bools:
     """The patterns that have a reference label and stand for a part of the dataset."""
-    has_reference, weights = context.patterns.reference >= 0, context.selection.weights
+    has_reference, weights = context.patterns.reference >= 0, context.evidence.weights
     return has_reference if weights is None else has_reference & (weights > 0)
 
 
 def units_of(context: Context, patterns: Ints, counts: Floats | None = None) -> Units:
     """One unit per entry of `patterns`. Without `counts`, each is a single item."""
-    weights, groups = context.selection.weights, context.patterns.groups
+    weights, groups = context.evidence.weights, context.patterns.groups
     return Units(
         np.ones(len(patterns)) if counts is None else counts,
         None if weights is None else weights[patterns],
@@ -117,8 +116,9 @@ def units_of(context: Context, patterns: Ints, counts: Floats | None = None) -> 
     )
 
 
-def stand_in_notes(contexts: Iterable[Context]) -> Iterator[str]:
-    """Who stands in for --train-on on the tasks that it did not label."""
+def stand_in_notes(contexts: Sequence[Context]) -> Iterator[str]:
+    """What the evidence guessed, and who stands in for --train-on where it did not label."""
+    yield from dict.fromkeys(note for context in contexts for note in context.evidence.notes)
     tasks: dict[tuple[str, str], list[str]] = {}
     for context in contexts:
         wanted, name = context.study.train_on, context.train_on
@@ -130,3 +130,10 @@ def stand_in_notes(contexts: Iterable[Context]) -> Iterator[str]:
             f"--train-on names '{wanted}', which did not label {listed(names, 5)}. "
             f"There, {stand_in} takes its place."
         )
+
+
+def with_stated_rows(study: Study, contexts: Sequence[Context]) -> Study:
+    """A saved study says how many rows --random-sample was stated for, as more may be added."""
+    if study.random_sample is not True:
+        return study
+    return study.model_copy(update={"random_sample": max(one.task.n_items for one in contexts)})

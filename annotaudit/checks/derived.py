@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotaudit.checks.context import Context, make_context
+from annotaudit.checks.reference.patterns import find_patterns
 from annotaudit.checks.repair.learning import Learnt, learn, why_no_repair
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.schema.repair import REPAIRED
@@ -53,10 +54,20 @@ def combination(context: Context, name: str) -> Ints | None:
 
 def with_repair(context: Context, learnt: Learnt) -> Context:
     """Items of one pattern can get different repaired labels, so the patterns are found again."""
-    finer = make_context(context.task, context.study, context.n_tasks, learnt.labels)
-    codes = np.empty(len(finer.patterns.counts), learnt.labels.dtype)
-    codes[finer.patterns.of_item] = learnt.labels
-    return replace(finer, judged=finer.judged | {REPAIRED: codes}, train_on=REPAIRED, learnt=learnt)
+    trusts = context.study.trust_reference
+    finer = find_patterns(context.task, trust_people=trusts, apart=learnt.labels)
+    item = np.empty(len(finer.counts), np.intp)
+    item[finer.of_item] = np.arange(len(finer.of_item))
+    coarser = context.patterns.of_item[item]
+    judged = {name: codes[coarser] for name, codes in context.judged.items()}
+    return replace(
+        context,
+        patterns=finer,
+        evidence=context.evidence.of_patterns(coarser),
+        judged=judged | {REPAIRED: learnt.labels[item]},
+        train_on=REPAIRED,
+        learnt=learnt,
+    )
 
 
 def _with_wanted(context: Context) -> Context:

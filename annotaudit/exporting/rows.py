@@ -14,11 +14,10 @@ from annotaudit.checks.repair.exported import (
     exported_accuracy,
     offsets_help,
     own_recovery,
-    unchecked,
 )
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
-from annotaudit.phrases import DERIVED, count, with_bounds
+from annotaudit.phrases import DERIVED, count, expected_accuracy
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.base import LABEL_SOURCES, Estimate
 from annotaudit.schema.recovery import Recovery
@@ -44,7 +43,7 @@ def training_rows(
     assessed = _assessed(dataset)
     if force_offsets:
         _check_offsets([task for _, task in assessed])
-    for note in stand_in_notes(context for context, _ in assessed):
+    for note in stand_in_notes([context for context, _ in assessed]):
         _log.info(note)
     frames = []
     for context, task in assessed:
@@ -53,7 +52,7 @@ def training_rows(
         where = f"Task '{task.name}': " if len(assessed) > 1 else ""
         _log.info(where + " ".join(_account(task, found)))
         accuracy = exported_accuracy(context, task, force_offsets=force_offsets)
-        _log.info(where + _quality(context, accuracy, bool(repairs.get(task.name))))
+        _log.info(where + _quality(task, accuracy, bool(repairs.get(task.name))))
     return pl.concat(frames, how="diagonal")
 
 
@@ -134,12 +133,15 @@ def _account(task: Task, found: TrainingLabels) -> Iterator[str]:
         yield f"The audit's verdict on these labels is {task.verdict}: see `annotaudit audit`."
 
 
-def _quality(context: Context, accuracy: Estimate, has_repairs: bool) -> str:
-    n_rows = context.patterns.count(unchecked(context))
-    if not n_rows:
+def _quality(task: Task, accuracy: Estimate, has_repairs: bool) -> str:
+    if not task.n_unchecked:
         return "Every item was checked, so there is no accuracy to estimate."
-    rows = f"the {count(n_rows, 'row')} that nobody checked"
     if accuracy.value is None:
-        return f"The accuracy of {rows} is not known: {accuracy.reason}."
+        rows = count(task.n_unchecked, "row")
+        return f"The accuracy of the {rows} that nobody checked is not known: {accuracy.reason}."
     more = " That is before the reviewed rows' labels, which raise it." * has_repairs
-    return f"Expected accuracy of {rows}: {with_bounds(accuracy)}.{more}"
+    reference = task.reference
+    return (
+        expected_accuracy(accuracy, task.n_unchecked, reference.n_uncovered, reference.n_skipped)
+        + more
+    )

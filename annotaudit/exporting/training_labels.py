@@ -16,10 +16,11 @@ from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.offsets import apply_offsets
 from annotaudit.stats.patterns import count_votes, strict_plurality
 from annotaudit.stats.rules import precision_verdict
-from annotaudit.table import MISSING, TIE, Answers
+from annotaudit.table import MISSING, TIE, UNLABELLABLE, Answers
 
 # The first that applies is given.
 REASONS = (
+    "unlabellable",
     "people-disagree",
     "no-label",
     "unverified-offsets",
@@ -71,8 +72,13 @@ def training_labels(
     people = _people(context, repairs)
     settled = people >= 0
     labels[settled], sources[settled] = people[settled], LABEL_SOURCES.index("human")
+    labels[people == UNLABELLABLE] = MISSING
     sources[labels < 0] = -1
-    applies = {"people-disagree": people == TIE, "no-label": labels < 0}
+    applies = {
+        "unlabellable": people == UNLABELLABLE,
+        "people-disagree": people == TIE,
+        "no-label": labels < 0,
+    }
     if context.learnt:
         applies["likely-wrong"] = _likely_wrong(context.learnt, labels, ~settled & (labels >= 0))
     else:
@@ -87,12 +93,13 @@ def training_labels(
             | (is_derived and _hidden_by_a_lone_voter(context, task)),
         }
     reasons = np.select([settled, *applies.values()], [-1, *map(REASONS.index, applies)], -1)
-    confidence = np.where(settled, 1, np.where(labels < 0, np.nan, _chances(context, labels)))
+    is_unknown = (labels < 0) | context.evidence.uncovered[context.patterns.of_item]
+    confidence = np.where(settled, 1, np.where(is_unknown, np.nan, _chances(context, labels)))
     return TrainingLabels(labels, sources, original, reasons, confidence, int(offset.sum()))
 
 
 def _chances(context: Context, labels: Ints) -> Floats:
-    if why_no_repair(context) or context.selection.kind == "all-items":
+    if why_no_repair(context) or context.evidence.kind == "all-items":
         return np.full(len(labels), np.nan)
     return (context.learnt or learn(context, with_text=is_quick(context))).chance_of(labels)
 
@@ -113,6 +120,9 @@ def _people(context: Context, repairs: Sequence[Answers]) -> Ints:
         votes = count_votes((column[rows] for column in codes), context.n_labels, len(rows))
         votes += patterns.human_votes[:, patterns.of_item[rows]]
         people[rows] = strict_plurality(votes, tie=TIE, nobody=MISSING)
+    for answers in repairs:
+        people[(answers.dense(n_items) == UNLABELLABLE) & (people == MISSING)] = UNLABELLABLE
+    people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
     if context.task.settled is not None:
         settled = context.task.settled.dense(n_items)
         people = np.where(settled >= 0, settled, people)

@@ -1,51 +1,71 @@
-"""Save how a sheet was drawn, find that again, and turn it into a task's strata."""
+"""Save how a sheet was drawn, and find that again, though rows have been added or removed."""
 
 import base64
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from pydantic import ValidationError
 
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
-from annotaudit.labelling.draw import Draw
-from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX, design_files_near
+from annotaudit.labelling.draw import Draw, lots, with_added_rows
+from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX, design_files_near, fingerprints
 from annotaudit.schema.design import FORMAT, Design, Pool, Stratum
-from annotaudit.stats import rules
-from annotaudit.stats.arrays import Bools, Ints
-from annotaudit.stats.patterns import distinct_rows
-from annotaudit.stats.significance import homogeneity_p
-from annotaudit.table import MISSING, Dataset, TaskTable, item_keys, key_order
+from annotaudit.spelling import fold
+from annotaudit.stats.arrays import Ints
+from annotaudit.table import TaskTable, has_ids, item_keys, key_order
 
-_LABELLED, _DRAWN = 1, 2
-# Labels with no sheet's code follow a design if nearly all of the new ones are its items.
-_DRAWN_SHARE = 0.9
+LABELLED, DRAWN = 1, 2
+ADDED = -3  # the state of an item that the design does not know: in no stratum, and not drawn
 
 
-def design_of(draws: Sequence[Draw], seed: int) -> Design:
+def design_of(
+    draws: Sequence[Draw], seed: int, earlier: Sequence[Draw] = (), before: Design | None = None
+) -> Design:
+    """`earlier` are the draws of the design `before`, which this one adds a round to."""
     pools, identity = [], sha256()
-    for draw in draws:
-        states = (draw.strata * 3 + _LABELLED * draw.labelled + _DRAWN * draw.drawn).astype("<u4")
+    for at, draw in enumerate(draws):
+        task, rows = draw.contexts[0].task, draw.rows[0]
+        states = (draw.strata * 3 + LABELLED * draw.labelled + DRAWN * draw.drawn).astype("<u4")
         counts = map(draw.count, (np.ones_like(draw.drawn), draw.labelled, draw.drawn))
+        keys = item_keys(task).gather(rows)
+        old = before.pools[at] if before else None
+        new = rows[draw.drawn & ~earlier[at].drawn if earlier else draw.drawn]
+        prints = fingerprints(item_keys(task).gather(new))
+        turns = np.argsort(lots(prints, seed), kind="stable") if prints else new
+        column = old.text_column if old else task.text_column if has_ids(task) else None
+        # An older design never kept its order, and a part of one would be no use.
+        has_order = old is None or old.keys is not None
         pool = Pool(
             tasks=tuple(context.task.name for context in draw.contexts),
-            digest=_digest(draw.contexts[0].task, draw.rows[0]),
+            digest=_digest(keys),
             strata=tuple(
                 Stratum(name=name, n_items=n_items, n_labelled=n_labelled, n_drawn=n_drawn)
                 for name, n_items, n_labelled, n_drawn in zip(draw.names, *counts, strict=True)
             ),
             items=base64.b64encode(zlib.compress(states.tobytes())).decode(),
+            keys=base64.b64encode(_checksums(keys).tobytes()).decode() if has_order else None,
+            order=(*(old.order if old else ()), *(prints[turn] for turn in turns)) * has_order,
+            text_column=column,
+            texts=(*(old.texts if old else ()), *text_checksums(task, column, new[turns])),
         )
         identity.update(repr(pool.tasks).encode() + pool.digest.encode() + states.tobytes())
         pools.append(pool)
-    return Design(id=identity.hexdigest()[:8], seed=seed, pools=tuple(pools))
+    return Design(format=FORMAT, id=identity.hexdigest()[:8], seed=seed, pools=tuple(pools))
+
+
+def text_checksums(task: TaskTable, column: str | None, rows: Ints) -> list[int]:
+    if column is None or column not in task.items:
+        return []
+    texts = task.items[column].gather(rows).fill_null("")
+    return [zlib.crc32(fold(text).replace(" ", "").encode()) for text in texts]
 
 
 def design_text(design: Design) -> str:
@@ -68,6 +88,8 @@ def load_design(path: Path) -> Design:
         refuse_newer(path, isinstance(content, dict) and content.get("format"), FORMAT)
         design = Design.model_validate(content)
         for pool in design.pools:
+            if pool.keys and len(pool.keys) != -(-4 * len(_states(pool)) // 3) * 4:
+                raise damaged
             _states(pool)
     except (ValueError, ValidationError, RecursionError, zlib.error):
         raise damaged from None
@@ -85,58 +107,41 @@ def designs_near(paths: Iterable[Path], wanted: Iterable[str]) -> Iterator[tuple
                     raise
 
 
-def states_in(design: Design, task: TaskTable) -> Ints | None:
-    """The design's number for each of the task's items. None if it was drawn from other items."""
-    pools = [p for p in design.pools if sum(s.n_items for s in p.strata) == task.n_items]
-    pool = next((pool for pool in pools if task.name in pool.tasks), None)
-    if pool is None or pool.digest != _digest(task, order := key_order(task)):
-        return None
-    states = np.empty(task.n_items, dtype=np.int32)
-    states[order] = _states(pool)
-    return states
+def states_in(pool: Pool, task: TaskTable, order: Ints) -> Ints | None:
+    """The pool's number for each of the task's items. None if it was drawn from other items."""
+    saved, keys = _states(pool).astype(np.int32), item_keys(task)
+    states = np.full(task.n_items, ADDED, dtype=np.int32)
+    # Rows that were appended leave the first ones as they were, which an older design shows too.
+    first = order[order < len(saved)]
+    if len(first) == len(saved) and _digest(keys.gather(first)) == pool.digest:
+        states[first] = saved
+    elif pool.keys:
+        then = _numbered(np.frombuffer(base64.b64decode(pool.keys), "<u4"))
+        both = _numbered(_checksums(keys.gather(order))).join(then, on=["key", "copy"])
+        states[order[both["index"].to_numpy()]] = saved[both["index_right"].to_numpy()]
+    return states if (states % 3 == DRAWN).any() or (states != ADDED).all() else None
 
 
 def as_draws(design: Design, contexts: Sequence[Context]) -> list[Draw] | None:
-    """The draws that a design records. None if it was drawn from other items."""
+    """The draws that a design records, with any rows added since. None if it is for other items."""
     by_name, draws = {context.task.name: context for context in contexts}, []
     for pool in design.pools:
         own = [by_name[name] for name in pool.tasks if name in by_name]
         rows = [key_order(context.task) for context in own]
-        digests = {_digest(context.task, order) for context, order in zip(own, rows, strict=True)}
-        if len(own) < len(pool.tasks) or digests != {pool.digest}:
+        keys = [item_keys(context.task).gather(at) for context, at in zip(own, rows, strict=True)]
+        if len(own) < len(pool.tasks) or not all(one.equals(keys[0]) for one in keys):
             return None
-        strata, state = np.divmod(_states(pool).astype(np.int32), 3)
+        if (states := states_in(pool, own[0].task, rows[0])) is None:
+            return None
+        strata, state = np.divmod(states[rows[0]], 3)
         seen = [
-            c.per_item(c.selection.coverage.n_voters)[at] for c, at in zip(own, rows, strict=True)
+            c.per_item(c.evidence.coverage.n_voters)[at] for c, at in zip(own, rows, strict=True)
         ]
         names = tuple(stratum.name for stratum in pool.strata)
-        labelled, eligible, drawn = state == _LABELLED, np.any(seen, axis=0), state == _DRAWN
-        draws.append(Draw((*own,), (*rows,), names, strata, labelled, eligible, drawn))
+        labelled, eligible, drawn = state == LABELLED, np.any(seen, axis=0), state == DRAWN
+        draw = Draw((*own,), (*rows,), names, strata, labelled, eligible, drawn, strata < 0)
+        draws.append(with_added_rows(draw, strata < 0) if (strata < 0).any() else draw)
     return draws
-
-
-def explains(states: Ints, checked: Bools) -> bool:
-    new = states[checked] % 3
-    return bool((new == _DRAWN).sum() >= max(_DRAWN_SHARE * (new != _LABELLED).sum(), 1))
-
-
-def strata_from(all_states: Sequence[Ints], labels: Ints) -> tuple[Ints, int]:
-    """The designs' strata, crossed; and how many checked items no design accounts for.
-
-    Nobody knows how those were chosen, so they get a stratum in which they stand for themselves.
-    Labels from before a design join them if the drawn items show that they were not random.
-    """
-    checked = labels >= 0
-    strata = distinct_rows([states // 3 for states in all_states], len(checked)).of_row
-    stray = checked & ~np.any([states % 3 > 0 for states in all_states], axis=0)
-    earlier = ~np.any([states % 3 == _DRAWN for states in all_states], axis=0)
-    pooled = checked & ~stray
-    if (
-        pooled.any()
-        and homogeneity_p(labels[pooled], strata[pooled], earlier[pooled]) < rules.SELECTION_LEVEL
-    ):
-        stray |= checked & earlier
-    return np.where(stray, strata.max() + 1, strata), int(stray.sum())
 
 
 def _states(pool: Pool) -> Ints:
@@ -147,60 +152,16 @@ def _states(pool: Pool) -> Ints:
     return np.frombuffer(content, "<u4")
 
 
-def _digest(task: TaskTable, order: Ints) -> str:
-    return sha256(item_keys(task).gather(order).str.join("\0").item().encode()).hexdigest()
+def _digest(keys: pl.Series) -> str:
+    return sha256(keys.str.join("\0").item().encode()).hexdigest()
 
 
-def with_designs(
-    dataset: Dataset, drawn: Mapping[tuple[str, str], str], named: Sequence[Path]
-) -> Dataset:
-    """`drawn` names the filled sheet of a task and design id. `named` designs were inputs."""
-    wanted = {design_id for _, design_id in drawn}
-    found = [*((path, load_design(path)) for path in named), *designs_near(dataset.paths, wanted)]
-    designs = {design.id: (path, design) for path, design in reversed(found)}
-    if not designs and not wanted:
-        return dataset
-    tasks, notes = [], []
-    for task in dataset.tasks:
-        sheets = {name: file for (of_task, name), file in drawn.items() if of_task == task.name}
-        labels, used = _a_human_label(task), {}
-        checked = labels >= 0
-        for name, (path, design) in designs.items() if 0 < checked.mean() < 1 else ():
-            states = states_in(design, task)
-            if states is not None and (name in sheets or explains(states, checked)):
-                used[path] = states
-        if used:
-            strata, n_stray = strata_from(list(used.values()), labels)
-            task = replace(task, strata=strata)
-            notes.append(f"Weighted the labels by {' and '.join(sorted(map(str, used)))}.")
-            if n_stray:
-                notes.append(
-                    f"{n_stray:,} labelled items were drawn by no saved design, so in the "
-                    "estimates they stand for themselves alone."
-                )
-        elif not checked.all():
-            notes += [_not_used(file, name in designs) for name, file in sheets.items()]
-        # Another sheet's design can hold the same items, but its looks were not at these labels.
-        own = [
-            d for name, (path, d) in designs.items() if (name in sheets if sheets else path in used)
-        ]
-        looks = sorted((look.number, -look.level) for design in own for look in design.looks)
-        tasks.append(replace(task, looks=tuple(-level for _, level in looks)))
-    return replace(dataset, tasks=tuple(tasks), notes=(*dataset.notes, *dict.fromkeys(notes)))
+def _checksums(keys: pl.Series) -> Ints:
+    """polars' own hashes change with its version."""
+    return np.fromiter(map(zlib.crc32, keys.cast(pl.Binary).to_list()), "<u4", len(keys))
 
 
-def _a_human_label(task: TaskTable) -> Ints:
-    labels = np.full(task.n_items, MISSING)
-    for answers in task.with_role("gold") or task.with_role("human"):
-        given = np.flatnonzero(answers.codes >= 0)
-        labels[given if answers.rows is None else answers.rows[given]] = answers.codes[given]
-    return labels
-
-
-def _not_used(sheet: str, is_found: bool) -> str:
-    why = (
-        "is for another set of items, as rows have been added or removed since"
-        if is_found
-        else "was not found (keep the .design.json file beside the sheet or the data)"
-    )
-    return f"The design of {sheet} {why}. The estimates are weighted by the models' labels instead."
+def _numbered(checksums: Ints) -> pl.DataFrame:
+    """Where texts serve as keys, several items can share one."""
+    frame = pl.DataFrame({"key": checksums}).with_row_index()
+    return frame.with_columns(copy=pl.int_range(pl.len()).over("key"))

@@ -1,12 +1,14 @@
 """Draw the next items for people to label, so that the estimates can be weighted exactly."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
-from annotaudit.checks.reference.selection import unevenness
+from annotaudit.checks.reference.by_labels import unevenness
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.stats.patterns import distinct_rows
@@ -28,6 +30,8 @@ class Draw:
     eligible: Bools
     """Whether some LLM saw the item."""
     drawn: Bools
+    uncovered: Bools
+    """No labelled item stands for these, so they are drawn first."""
 
     def count(self, chosen: Bools) -> Ints:
         return np.bincount(self.strata[chosen], minlength=len(self.names))
@@ -58,16 +62,32 @@ def _allocated(pools: list[Draw], n: int, seed: int) -> list[Draw]:
         return []
     sizes = np.concatenate([pool.count(pool.eligible) for pool in pools])
     done = np.concatenate([pool.count(pool.eligible & pool.labelled) for pool in pools])
-    ends = np.cumsum([len(pool.names) for pool in pools])
-    quotas = np.split(square_root_allocation(sizes, done, n), ends[:-1])
-    return [_draw(pool, quota, seed) for pool, quota in zip(pools, quotas, strict=True)]
+    is_first = np.concatenate([pool.count(pool.uncovered) > 0 for pool in pools])
+    quotas = square_root_allocation(sizes * is_first, done * is_first, n)
+    quotas = quotas + square_root_allocation(sizes, done + quotas, n - quotas.sum())
+    ends = np.cumsum([len(pool.names) for pool in pools])[:-1]
+    return [_draw(pool, own, seed) for pool, own in zip(pools, np.split(quotas, ends), strict=True)]
+
+
+def with_added_rows(pool: Draw, is_added: Bools) -> Draw:
+    """Rows that a saved draw did not know get strata of their own, as a new draw would."""
+    fresh = _stratify(list(pool.contexts), list(pool.rows))
+    codes, own = np.unique(fresh.strata[is_added], return_inverse=True)
+    strata = pool.strata.copy()
+    strata[is_added] = len(pool.names) + own
+    names = (*pool.names, *(fresh.names[code] for code in codes))
+    labelled = np.where(is_added, fresh.labelled, pool.labelled)
+    uncovered = is_added & pool.eligible & ~labelled[is_added].any()
+    return replace(pool, names=names, strata=strata, labelled=labelled, uncovered=uncovered)
 
 
 def is_hand_picked(context: Context) -> bool:
     """Whether the labels so far follow no design, and are not random or are evenly classed."""
-    kind, patterns = context.selection.kind, context.patterns
-    if kind != "random":
-        return kind == "non-random"
+    evidence, patterns = context.evidence, context.patterns
+    if evidence.excess or evidence.favoured:
+        return True
+    if evidence.kind not in ("random", "non-random") or evidence.is_stated:
+        return False
     # A random sample of a dataset with one common class is nearly all of that class.
     n_safe = patterns.count(patterns.reference == context.safe_label)
     is_mostly_safe = n_safe >= (1 - rules.STRAY_CLASS) * patterns.count(patterns.checked)
@@ -75,7 +95,7 @@ def is_hand_picked(context: Context) -> bool:
 
 
 def _open(context: Context) -> Bools:
-    return (context.selection.coverage.n_voters > 0) & ~context.patterns.checked
+    return (context.evidence.coverage.n_voters > 0) & ~context.patterns.reached
 
 
 def _share_items(contexts: list[Context], orders: list[Ints]) -> bool:
@@ -100,10 +120,11 @@ def _stratify(contexts: list[Context], orders: list[Ints]) -> Draw:
     n_items = len(orders[0])
     rarest, smallest = np.zeros(n_items, dtype=np.int32), np.full(n_items, np.inf)
     labelled, eligible = np.ones(n_items, dtype=bool), np.zeros(n_items, dtype=bool)
+    uncovered = np.zeros(n_items, dtype=bool)
     cell_names: list[str] = []
     earlier: list[Ints] = []
     for context, order in zip(contexts, orders, strict=True):
-        patterns, selection = context.patterns, context.selection
+        patterns, evidence = context.patterns, context.evidence
         pattern, names = patterns.of_item[order], _outcome_names(context, len(contexts))
         codes = context.judged.get(context.train_on or "", np.full(len(patterns.counts), -1))
         said = np.where(codes >= 0, codes, context.n_labels + (codes != TIE))
@@ -112,17 +133,19 @@ def _stratify(contexts: list[Context], orders: list[Ints]) -> Draw:
         rarest[rarer], smallest[rarer] = said[pattern][rarer] + len(cell_names), size[rarer]
         cell_names += names
         labelled &= ~_open(context)[pattern]
-        eligible |= selection.coverage.n_voters[pattern] > 0
-        if selection.kind != "none":
-            earlier.append(selection.coverage.frame[pattern].astype(np.int8))
+        eligible |= evidence.coverage.n_voters[pattern] > 0
+        if evidence.kind != "none":
+            earlier.append(evidence.coverage.frame[pattern].astype(np.int8))
             if is_hand_picked(context):
-                earlier.append(patterns.checked[pattern].astype(np.int8))
-            elif selection.strata is not None:
-                earlier.append(selection.strata[pattern])
+                earlier.append(patterns.reached[pattern].astype(np.int8))
+            elif evidence.strata is not None:
+                earlier.append(evidence.strata[pattern])
+                uncovered |= evidence.uncovered[pattern]
     strata, example, _ = distinct_rows([rarest, eligible.astype(np.int8), *earlier], n_items)
     names = [cell_names[rarest[at]] if eligible[at] else "seen by no LLM" for at in example]
     nothing = np.zeros(n_items, dtype=bool)
-    return Draw((*contexts,), (*orders,), (*names,), strata, labelled & eligible, eligible, nothing)
+    labelled &= eligible
+    return Draw((*contexts,), (*orders,), (*names,), strata, labelled, eligible, nothing, uncovered)
 
 
 def _outcome_names(context: Context, n_tasks: int) -> list[str]:
@@ -139,3 +162,8 @@ def _draw(pool: Draw, quotas: Ints, seed: int) -> Draw:
         members = np.flatnonzero((pool.strata == stratum) & pool.eligible & ~pool.labelled)
         drawn[rng.choice(members, quotas[stratum], replace=False)] = True
     return replace(pool, drawn=drawn)
+
+
+def lots(fingerprints: Iterable[str], seed: int) -> list[bytes]:
+    """Items go to people in the order of these, which says nothing of their labels."""
+    return [blake2b(f"{seed}-{one}".encode(), digest_size=8).digest() for one in fingerprints]

@@ -16,6 +16,7 @@ from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_
 from annotaudit.labelling.sheet_columns import TASK
 from annotaudit.phrases import count, joined, percent, with_bounds
 from annotaudit.stats.arrays import Floats, Ints
+from annotaudit.stats.rules import TELLING_UNKNOWN_SHARE
 from annotaudit.table import Answers
 
 _RISK = "__risk__"
@@ -78,8 +79,10 @@ def _outlook(queue: Queue, n: int) -> str:
     ranked = f"Ranked {count(len(queue.rows), 'unchecked item')} by {joined(queue.learnt.signals)}."
     if not len(queue.learnt.checked):
         return f"{ranked} Too few items are checked to say what reviewing them will achieve."
-    # Earlier reviews took the top of the same queue.
     n_unchecked = context.patterns.count(unchecked(context))
+    if context.patterns.count(context.evidence.uncovered) >= TELLING_UNKNOWN_SHARE * n_unchecked:
+        return f"{ranked} No checked item stands for many of them, so the gain is not known."
+    # Earlier reviews took the top of the same queue.
     n_all = n + n_unchecked - len(queue.rows)
     points = review_curve(context, queue.learnt, (0, n_all / n_unchecked))
     if len(points) < 2 or points[1].errors_found.value is None:

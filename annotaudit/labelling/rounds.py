@@ -13,7 +13,7 @@ from annotaudit.checks.context import Context
 from annotaudit.labelling.design import design_of
 from annotaudit.labelling.draw import Draw, draw_more
 from annotaudit.labelling.sample_sheet import first_draws
-from annotaudit.schema.design import FORMAT, Design, Look
+from annotaudit.schema.design import Design, Look
 from annotaudit.stats import rules
 
 
@@ -27,7 +27,7 @@ def first_round(
         design = design.model_copy(update={"id": name})
     number = 1 + max(len(context.task.looks) for context in contexts)
     look = Look(number=number, n_drawn=n_drawn(design), level=_level(number, draws))
-    return draws, design.model_copy(update={"format": FORMAT, "id": name, "looks": (look,)})
+    return draws, design.model_copy(update={"id": name, "looks": (look,)})
 
 
 def next_round(draws: list[Draw], design: Design, n_needed: int) -> tuple[list[Draw], Design]:
@@ -35,7 +35,7 @@ def next_round(draws: list[Draw], design: Design, n_needed: int) -> tuple[list[D
     n_before = n_drawn(design)
     new = draw_more(draws, n_before, design.seed)
     both = [replace(old, drawn=old.drawn | one.drawn) for old, one in zip(draws, new, strict=True)]
-    grown = design_of(both, design.seed)
+    grown = design_of(both, design.seed, draws, design)
     # A sheet from `sample` had one look, with the whole level.
     looks = design.looks or (Look(number=1, n_drawn=n_before, level=rules.LEVEL),)
     look = Look(
@@ -44,7 +44,7 @@ def next_round(draws: list[Draw], design: Design, n_needed: int) -> tuple[list[D
         level=_level(looks[-1].number + 1, both),
         n_expected=n_before + in_whole_rounds(n_needed, n_before, n_left(draws)),
     )
-    update = {"format": FORMAT, "id": design.id, "looks": (*looks, look)}
+    update = {"id": design.id, "looks": (*looks, look)}
     return new, grown.model_copy(update=update)
 
 

@@ -9,12 +9,13 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.blank_sheet import BlankSheet, blank_sheet, item_rows
+from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
 from annotaudit.labelling.design import design_of
-from annotaudit.labelling.draw import Draw, draw_sample, is_hand_picked
+from annotaudit.labelling.draw import Draw, draw_sample, is_hand_picked, lots
+from annotaudit.labelling.sheet_columns import fingerprints
 from annotaudit.phrases import as_typed, count, percent
 from annotaudit.schema.design import Design
-from annotaudit.stats.arrays import Floats, Ints, generator
+from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.poststratified import Widths, interval_widths
 
@@ -43,6 +44,8 @@ def sample_sheet(
     draws = first_draws(contexts, n)
     design = design_of(draws, study.seed)
     _log.info(_allocation(design, _names_tasks(draws)))
+    if n_first := sum(int((draw.drawn & draw.uncovered).sum()) for draw in draws):
+        _log.info(f"{n_first:,} of them are from the rows that no earlier label stands for.")
     if any(is_hand_picked(context) for draw in draws for context in draw.contexts):
         _log.info(
             "The earlier labels do not look like a random sample, so from now on they stand for "
@@ -72,7 +75,9 @@ def drawn_sheet(
         item_rows(draw.contexts[0].task, draw.rows[0][draw.drawn], shown, _names_tasks(draws))
         for draw in draws
     )
-    chosen = chosen[generator(study.seed, "sheet", design_id).permutation(chosen.height)]
+    chosen = chosen.sort(
+        pl.Series(lots(fingerprints(chosen[KEY]), study.seed), dtype=pl.Binary), maintain_order=True
+    )
     n_double = int(np.round(double * chosen.height))
     return blank_sheet(chosen, tasks, study, "sample", design_id, n_double)
 
@@ -162,7 +167,7 @@ def _forecast(context: Context, draw: Draw, pattern: Ints, said: Ints, label: in
 
     rng = context.rng("forecast")
     is_assumed, now = not n_checked[telling].any(), None
-    if not is_assumed and not context.selection.coverage.unchecked:
+    if not (is_assumed or context.evidence.coverage.unchecked or draw.uncovered.any()):
         now = interval_widths(sizes, flagged, n_checked, n_in_class, rng)
     then = interval_widths(sizes, flagged, n_checked + n_new, n_in_class + n_new * rates, rng)
     name = context.task.labels[label]

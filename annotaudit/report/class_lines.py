@@ -14,6 +14,8 @@ from annotaudit.report.verdict_words import OPENINGS
 from annotaudit.schema.base import VERDICTS, Finding, Verdict
 from annotaudit.schema.measures import Annotator, AnnotatorClass
 
+_DOUBTS = {"uncovered-items": "the uncovered rows", "skipped-items": "the skipped items"}
+
 
 @dataclass
 class Line:
@@ -40,7 +42,7 @@ def lines(view: TaskView) -> list[Line]:
     found = [_class_line(view, view.subject, cell) for cell in view.worst_first]
     stated = {line.verdict for line in found}
     reasons: dict[str, Verdict] = {
-        _stated(view, view.subject, finding): "fail" if finding.severity == "fail" else "warn"
+        _stated(view, view.subject, finding): _verdict_of(finding)
         for finding in reversed(view.deciding)
         if kind_of_finding(finding).always_stated or view.task.verdict not in stated
     }
@@ -48,7 +50,20 @@ def lines(view: TaskView) -> list[Line]:
         # "Use with care" would promise more than the task's own verdict.
         return [*found, *(Line("unverified", reason) for reason in reasons)]
     found += [Line(verdict, reason) for reason, verdict in reasons.items()]
-    return sorted(found, key=lambda line: VERDICTS.index(line.verdict))
+    # What leaves every class open is said before the classes.
+    return sorted(
+        found,
+        key=lambda line: (
+            VERDICTS.index(line.verdict),
+            line.verdict == "unverified" and bool(line.label),
+        ),
+    )
+
+
+def _verdict_of(finding: Finding) -> Verdict:
+    if kind_of_finding(finding).is_doubt:
+        return "unverified"
+    return "fail" if finding.severity == "fail" else "warn"
 
 
 def _stated(view: TaskView, subject: Annotator, finding: Finding) -> str:
@@ -56,7 +71,7 @@ def _stated(view: TaskView, subject: Annotator, finding: Finding) -> str:
     if finding.id == "unanswered" and set(subject.unanswered) == {"tie"}:
         n_items = count(subject.unanswered["tie"], "item")
         return f"{view.who(subject.name)} gave no label to {n_items}, where the LLMs were tied"
-    if finding.id not in ("unanswered", "poor-partition"):
+    if finding.id not in ("unanswered", "poor-partition", "poor-slice", *_DOUBTS):
         return title(finding)
     said = observation(finding)
     return (
@@ -120,6 +135,8 @@ def _faults(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> Iterato
         yield f"{count(sum(cell.unanswered.values()), 'checked item')} of it got no label"
     if "poor-partition" in causes:
         yield "one model's part of the dataset misses too much of it"
+    if "poor-slice" in causes:
+        yield "one slice of the dataset misses too much of it"
 
 
 def _share(cell: AnnotatorClass) -> str:
@@ -135,7 +152,8 @@ def _doubt(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> str:
         return f"{view.who(subject.name)} gave it to {_share(cell)}, and the reference to none"
     if cell.miss_verdict == "clear" or cell.evidence == "at-human-level":
         if cell.precision_verdict != "not-enough-data":
-            return missed(view, cell)
+            unknown = joined([_DOUBTS[one.id] for one in view.deciding if one.id in _DOUBTS])
+            return missed(view, cell) + f", but {unknown} may hold many more errors" * bool(unknown)
         least = as_typed(view.min_precision or 0)
         return f"{_precision(view, subject, cell)}, which is not surely the {least} asked for"
     if miss is None or cell.n_reference < FEW_ITEMS:

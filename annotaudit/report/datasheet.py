@@ -13,6 +13,7 @@ from annotaudit.report.sections.provenance import NOT_RECORDED
 from annotaudit.report.task_view import TaskView, task_views
 from annotaudit.report.text import closed, named
 from annotaudit.report.verdict_words import tally
+from annotaudit.schema.measures import SECOND_LOOK
 from annotaudit.schema.result import StoredResult
 from annotaudit.study.judging import by_annotator
 
@@ -72,7 +73,9 @@ class Datasheet:
 
     def people(self) -> str:
         annotators = (one for view in self.views for one in view.task.annotators)
-        n_people = len({one.name for one in annotators if one.role == "human"})
+        n_people = len(
+            {one.name.removesuffix(SECOND_LOOK) for one in annotators if one.role == "human"}
+        )
         notes = dict.fromkeys(view.task.reference.note for view in self.views)
         told = " ".join(closed(note) for note in notes if note)
         if n_people:

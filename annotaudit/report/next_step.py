@@ -43,10 +43,28 @@ def _choose(view: TaskView) -> Step:
         return _label(view, "Have people label a blind sample.")
     if task.verdict == "pass":
         return _cheaper(view) or _export(view, "Export the labels to train on.")
+    if step := _way_out(view):
+        return step
     step = _closer_rerun(view) or _best_remedy(view) or _best_ranked(view)
     if task.verdict == "unverified":
         return step or _more_evidence(view)
     return step or _better_labels(view) or _follow_finding(view)
+
+
+def _way_out(view: TaskView) -> Step | None:
+    """No other advice is worth much while the checked items themselves are in doubt."""
+    task, found = view.task, {finding.id for finding in view.deciding}
+    if task.second_look:
+        sentence = "One person's slips could explain this. Have some items looked at again, blind."
+        return _new_sheet(view, sentence, ["--second-look"])
+    if task.verdict == "fail":
+        return None
+    if "uncovered-items" in found:
+        size = ["-n", str(task.n_more_labels or _FIRST_SAMPLE)]
+        return _new_sheet(view, "Have people label a sample of the uncovered rows.", size)
+    if "skipped-items" in found:
+        return _new_sheet(view, "Have people label the items that were skipped.", ["--skipped"])
+    return None
 
 
 def _label(view: TaskView, sentence: str) -> Step:
@@ -54,11 +72,16 @@ def _label(view: TaskView, sentence: str) -> Step:
         return Step(
             "Have people label the rest of the sheet, then audit again.", ("label", "-o", sheet)
         )
-    sheet, n_more = unused(view.place, "to-label"), view.task.n_more_labels
-    words = ["label", *["-n", str(n_more)] * bool(n_more), "-o", sheet]
+    n_more = view.task.n_more_labels
+    return _new_sheet(view, sentence, ["-n", str(n_more)] * bool(n_more))
+
+
+def _new_sheet(view: TaskView, sentence: str, flags: list[str]) -> Step:
+    sheet = unused(view.place, "to-label")
+    words = ["label", *flags, "-o", sheet]
     afterwards = (
         f"Then audit again with {sheet} added. For a spreadsheet instead of a page, put "
-        f"`sample{f' -n {_FIRST_SAMPLE}' * (not n_more)}` in place of `label`."
+        f"`sample{f' -n {_FIRST_SAMPLE}' * (not flags)}` in place of `label`."
     )
     if len(view.task.labels) < 2 and view.n_tasks > 1:
         # --labels would give every task this one's classes.
@@ -275,6 +298,9 @@ def _follow_finding(view: TaskView) -> Step:
     if finding is None or finding.next_step is None:
         return _more_evidence(view)
     command = kind_of_finding(finding).command
+    if finding.id == "circular-reference" and finding.annotator:
+        sentence = "If people gave the reference labels without seeing the model's, say so."
+        return Step(sentence, ("audit", "--trust-reference"), afterwards="If not, leave them out.")
     if command == "list-answers":
         return Step(finding.next_step, ("export", "--long", "-o", unused(view.place, "answers")))
     if command == "export":

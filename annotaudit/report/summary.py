@@ -19,8 +19,8 @@ _HEADLINES: dict[Verdict, str] = {
 _SAMPLING = {
     "none": "",
     "all-items": "",
-    "random": ", with no sign of a biased choice",
-    "non-random": ", not chosen at random, so rates are reweighted",
+    "random": ", and look like a random sample",
+    "non-random": ", and do not look like a random sample",
     "design": ", chosen by a saved design and weighted by it",
 }
 
@@ -105,7 +105,21 @@ def basis(view: TaskView, *, note: bool = True) -> str:
     items = (
         f"all {n_checked:,}" if n_checked == task.n_items else f"{n_checked:,} of {task.n_items:,}"
     )
-    parts = [capital(f"{items} items have {source}{_SAMPLING[reference.sampling]}.")]
+    chosen = _SAMPLING[reference.sampling]
+    if reference.is_stated:
+        but = ", but do not look like one" * (reference.sampling == "non-random")
+        chosen = f", and were stated to be a random sample{but}"
+    parts = [capital(f"{items} items have {source}{chosen}.")]
+    if reference.n_uncovered:
+        rows = count(reference.n_uncovered, "row")
+        parts.append(f"They cannot stand for {rows}, which the estimates leave out.")
+    if reference.n_skipped:
+        parts.append(f"People skipped {count(reference.n_skipped, 'item')}.")
+    if share := reference.unlabellable_share:
+        parts.append(
+            f"People called {count(reference.n_unlabellable, 'item')} unlabellable, which makes "
+            f"{numbers.rate(share)} of the rows; the verdict is for the others."
+        )
     if reference.n_ties:
         parts.append(f"On {count(reference.n_ties, 'item')}, people were tied.")
     if reference.kind == "one-human":

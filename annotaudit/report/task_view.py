@@ -41,6 +41,7 @@ class TaskView:
         reference = task.reference
         has_raters = reference.kind != "gold" and reference.n_humans > 1
         self.is_weighted = self.has_reference and (reference.sampling != "all-items" or has_raters)
+        self.population = "the covered rows" if reference.n_uncovered else "the whole dataset"
         self.is_comparison = bool(task.ranking and task.ranking.tests)
         # Any audit with scores tests their separation.
         experiments = {one.name for one in task.diagnoses} - {"separation"}

@@ -140,7 +140,7 @@ def rows_to_rerun(context: Context, has_prompt: Bools) -> Ints:
         return np.sort(shuffled)
     needs_others = (
         not len(labelled)
-        or context.selection.strata is not None
+        or context.evidence.strata is not None
         or for_task(study, task.name).prior is not None
     )
     return np.sort(np.concatenate([labelled, others[: _N_UNLABELLED if needs_others else 0]]))

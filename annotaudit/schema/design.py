@@ -6,7 +6,7 @@ from pydantic import Field
 
 from annotaudit.schema.base import Section
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Stratum(Section):
@@ -27,6 +27,13 @@ class Pool(Section):
     items: str
     """Base64 of zlib of a little-endian uint32 per item, in the order of the keys: three times
     its stratum, plus 1 if it was labelled before or 2 if it was drawn."""
+    keys: str | None = None
+    """Base64 of a little-endian CRC-32 of each key, by which items are found among other rows."""
+    order: tuple[str, ...] = ()
+    """The drawn items as people get them, each by the last part of its code on the sheet."""
+    text_column: str | None = None
+    texts: tuple[int, ...] = ()
+    """A CRC-32 of each drawn item's text, without its spacing and letter case."""
 
 
 class Look(Section):
@@ -43,8 +50,8 @@ class Look(Section):
 
 
 class Design(Section):
-    format: Literal[1, 2] = 1
-    """2 has looks."""
+    format: Literal[1, 2, 3] = 1
+    """2 has looks, and 3 the keys, the order and the texts."""
     id: str
     """Also in each row of the sheet, which is how the two find each other."""
     seed: int

@@ -5,6 +5,8 @@ from typing import Literal
 from annotaudit.schema.base import Estimate, Section, Verdict
 from annotaudit.schema.ranking import AltTest
 
+SECOND_LOOK = " (second look)"  # ends the name of a person's later answers
+
 
 class Agreement(Section):
     n_items: int
@@ -147,7 +149,17 @@ class Reference(Section):
     n_ties: int
     """Items on which the humans have no strict plurality."""
     sampling: Literal["none", "all-items", "random", "non-random", "design"]
-    """How the human-labelled items relate to the dataset. `random`: no sign of the opposite."""
+    """How the checked items look. Only `design`, or `random` with `is_stated`, is a fact."""
+    is_stated: bool = False
+    """Whether the user stated that they were drawn at random."""
+    n_uncovered: int = 0
+    """Items for which no checked item can stand. They are in no estimate."""
+    n_skipped: int = 0
+    n_unlabellable: int = 0
+    unlabellable_share: Estimate | None = None
+    """Of the covered items. The verdict is for the others."""
+    group: str | None = None
+    """The column, given or guessed, whose values are not independent."""
     partitioned: bool = False
     """Whether the vote was judged per partition, by each one's own models."""
     note: str | None = None

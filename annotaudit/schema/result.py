@@ -67,6 +67,8 @@ class Task(Section):
     """Whether `export` corrects the labels by offsets."""
     n_more_labels: int | None = None
     """About how many more checked items should settle the classes that are not settled."""
+    second_look: bool = False
+    """Whether one person's stray flags could explain the fail."""
 
 
 class StoredResult(Section):

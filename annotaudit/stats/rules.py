@@ -23,7 +23,7 @@ WORTHWHILE_GROWTH = 4
 
 # Misses, precision and false flags.
 FEWEST_CLASS_ITEMS = 5
-CLEARING_MARGIN = 0.10
+FEWEST_IN_A_SLICE = 3
 MOST_FALSE_FLAGS = 0.10
 PRECISION_MARGIN = 0.25
 MOST_UNANSWERED = 0.05
@@ -36,7 +36,20 @@ FEWEST_DOUBLE_LABELLED = 10
 
 # How the checked items were chosen.
 SELECTION_LEVEL = 0.01
+STATED_LEVEL = 1e-6
 MOST_UNCHECKED_SHARE = 0.10
+# A part is uncovered with fewer checked items than this, at under this share of the usual rate.
+FEWEST_TO_COVER = 30
+NEGLECTED_SHARE = 0.25
+# One part was favoured if it was checked this many times as often as another.
+UNEVEN_RATES = 1.5
+FEWEST_GROUPS = 30
+FEWEST_CHECKED_GROUPS = 10
+# Skipped or uncovered items are told of from this share on, even where no verdict hangs on them.
+TELLING_UNKNOWN_SHARE = 0.05
+FEWEST_COPIED = 500
+# The share of other items that one person may flag by a slip.
+MOST_SLIPS = 0.10
 # How far a class's count may lie from the classes' mean, as a share of it.
 ABOUT_EVEN = 0.20
 AS_EVEN = 0.02
@@ -104,13 +117,18 @@ def at_level(rate: Interval | None, level: float) -> Interval | None:
     return Interval(rate.value, moved(rate.low, 1), moved(rate.high, 2))
 
 
+def clearing_margin(max_miss: float) -> float:
+    """How far above the limit the upper bound of an accepted miss rate may reach."""
+    return min(max(max_miss / 3, 0.01), 0.10)
+
+
 def miss_verdict(rate: Interval | None, n_class: float, max_miss: float) -> RateVerdict:
     """Whether a class's miss rate is surely too high, acceptable, or not settled."""
     if rate is None or n_class < FEWEST_CLASS_ITEMS:
         return "not-enough-data"
     if rate.low > max_miss:
         return "flag"
-    is_clear = round(rate.value, 9) <= max_miss and rate.high < max_miss + CLEARING_MARGIN
+    is_clear = round(rate.value, 9) <= max_miss and rate.high < max_miss + clearing_margin(max_miss)
     return "clear" if is_clear else "not-enough-data"
 
 

@@ -56,7 +56,8 @@ def test_checking_only_flagged_items_gives_precision_alone():
     assert yes(result).precision.value == pytest.approx(truth[llms[0]].mean())
     assert "cannot be estimated" in yes(result).miss_rate.reason
     assert annotator_of(result, "llm_0").accuracy.value is None
-    assert {finding.id for finding in result.findings} == {"non-random-sample"}
+    assert {finding.id for finding in result.findings} == {"non-random-sample", "uncovered-items"}
+    assert task_of(result).reference.n_uncovered == (~llms[0]).sum()
 
 
 def test_a_model_that_flags_too_rarely_to_be_sampled_still_fails():

@@ -9,6 +9,7 @@ from annotaudit.checks.measures.answers import count_codes, standing_for_all
 from annotaudit.checks.measures.measured import Judged, Measured, Survivors
 from annotaudit.checks.measures.misses import Miss
 from annotaudit.findings import (
+    CIRCULAR_REFERENCE,
     CONSTANT_OUTPUT,
     FALLBACK_COLLAPSE,
     LOW_PRECISION,
@@ -44,7 +45,27 @@ def model_findings(measured: Measured, model: Judged, survivors: Survivors) -> l
     found += _constant_output(measured.context, model.name, a_miss_fails)
     found += _unanswered(measured.context, model)
     found += _poor_partitions(measured, model)
+    found += _copy(measured.context, model)
     return found
+
+
+def may_be_slips(measured: Measured, model: Judged, label: int) -> bool:
+    """Whether one person's stray flags could account for the misses beyond the limit."""
+    miss, limit = model.misses[label], measured.context.study.max_miss
+    if miss.evidence != "under-use" or miss.rate is None or miss.n_missed == miss.n_reference:
+        return False
+    matched = model.comparison.weighted
+    share = matched.units.rate(matched.shares(label)).value
+    strays = share * (miss.rate.value - limit) / (1 - limit)
+    return label != measured.fallback_label and strays <= rules.MOST_SLIPS * (1 - share + strays)
+
+
+def _copy(context: Context, model: Judged) -> Iterator[Finding]:
+    plain = model.comparison.plain
+    n_items, is_same = plain.units.counts.sum(), (plain.said == plain.reference).all()
+    if is_same and n_items >= rules.FEWEST_COPIED and not context.study.trust_reference:
+        items = count(n_items, "checked item")
+        yield CIRCULAR_REFERENCE.on(context.task.name, "copy", annotator=model.name, items=items)
 
 
 def _class_findings(measured: Measured, model: Judged, survivors: Survivors) -> Iterator[Finding]:
@@ -63,6 +84,8 @@ def _class_findings(measured: Measured, model: Judged, survivors: Survivors) -> 
             doubt = "weighted"
         elif severity == "warn" and miss.evidence in rules.DECISIVE_EVIDENCE:
             doubt = "unsettled"
+        elif severity == "fail" and may_be_slips(measured, model, label):
+            doubt = "slips"
         yield kind.on(
             task.name,
             case,
@@ -118,10 +141,14 @@ def _low_precision(measured: Measured, model: Judged, survivors: Survivors) -> I
             label=task.labels[label],
             n_right=precision.n_right,
             n_given=precision.n_given,
-            basis="Its" if is_counted else "For the whole dataset, its",
+            basis="Its" if is_counted else f"For {_population(measured.context)}, its",
             rate=span(precision.rate),
             limit=as_typed(least),
         )
+
+
+def _population(context: Context) -> str:
+    return "the covered rows" if context.evidence.uncovered.any() else "the whole dataset"
 
 
 def _rate_clause(measured: Measured, model: Judged, miss: Miss) -> str:
@@ -130,8 +157,10 @@ def _rate_clause(measured: Measured, model: Judged, miss: Miss) -> str:
         return ""
     if miss.n_reference and abs(miss.n_missed / miss.n_reference - miss.rate.value) < 0.005:
         return f" ({span(miss.rate)}), {accepted}"
-    extrapolated = model.comparison.parts or measured.context.selection.weights is not None
-    basis = "For the whole dataset" if extrapolated else "Against each person's labels"
+    extrapolated = model.comparison.parts or measured.context.evidence.weights is not None
+    basis = (
+        f"For {_population(measured.context)}" if extrapolated else "Against each person's labels"
+    )
     return f". {basis}, the rate ({span(miss.rate)}) is {accepted}"
 
 
@@ -169,7 +198,7 @@ def _poor_partitions(measured: Measured, vote: Judged) -> Iterator[Finding]:
         return
     is_kept = patterns.n_llm_votes == 1
     if vote.name == REPAIRED:  # it keeps a lone model's labels only where nobody checked them
-        is_kept &= ~context.selection.coverage.frame
+        is_kept &= ~context.evidence.coverage.frame & ~context.evidence.uncovered
     for name in patterns.voters:
         n_alone = patterns.count((patterns.llm[name] >= 0) & is_kept)
         if n_alone < rules.POOR_PARTITION_SHARE * context.task.n_items:
@@ -228,7 +257,7 @@ def _unanswered(context: Context, model: Judged) -> Iterator[Finding]:
     # Ties already count as misses of their class.
     failed = failed & (codes != TIE)
     judged = model.asked & (patterns.reference >= 0)
-    if not (failed & judged).any() or not context.selection.covers_dataset:
+    if not (failed & judged).any() or not context.evidence.covers_dataset:
         return
     units = standing_for_all(context, model.asked, failed)
     for label in np.unique(patterns.reference[failed & judged]):
@@ -236,6 +265,6 @@ def _unanswered(context: Context, model: Judged) -> Iterator[Finding]:
         rate = units.rate(failed, in_class).interval
         if rate is None or (is_told and rate.low <= n_failed / n_asked):
             continue
-        least = rate.value if context.selection.kind == "all-items" else rate.low
+        least = rate.value if context.evidence.kind == "all-items" else rate.low
         if least > rules.MOST_UNANSWERED:
             yield report(failed & in_class, patterns.count(in_class), task.labels[label], rate)

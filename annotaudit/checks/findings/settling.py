@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from annotaudit.checks.measures.doubts import n_uncovered
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.measures.misses import Miss
 from annotaudit.interval import Interval
@@ -18,6 +19,7 @@ _SPARE = 2.0
 _GROWTH = 1.1 ** np.arange(1, 80)
 _FEWEST_MORE = 50
 _TYPICAL_CLASS_ITEMS = 20
+_CLEARING_CLASS_ITEMS = 45
 
 
 def is_settled(miss: Miss) -> tuple[bool, bool]:
@@ -33,19 +35,21 @@ def labels_to_verdict(measured: Measured, task: Task) -> int:
 
     A warning is no reason to stop while a class is open, or a flag is on its way to a fail.
     """
-    model = measured.models.get(task.train_on or "")
+    model = measured.subject
     if model is None or task.verdict in ("fail", "pass"):
         return 0
     if task.n_more_labels:
         return task.n_more_labels
     may_fail = any(miss.may_fail or miss.precision.may_fail for miss in model.misses)
-    return max(task.n_reference, _FEWEST_MORE) * (may_fail or task.verdict == "unverified")
+    # More items do not settle skipped ones.
+    is_open = task.verdict == "unverified" and not any(model.doubts)
+    return max(task.n_reference, _FEWEST_MORE) * (may_fail or is_open)
 
 
-def more_labels_needed(measured: Measured) -> int | None:
+def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
     """If the rates stay as they are. At most the items that are left, where any are."""
     context, patterns, study = measured.context, measured.context.patterns, measured.context.study
-    model, n_checked = measured.models.get(context.train_on or ""), patterns.count(patterns.checked)
+    model, n_checked = measured.subject, patterns.count(patterns.checked)
     if model is None or not n_checked or not model.comparison.covers_dataset:
         return None
     growths = []
@@ -60,11 +64,18 @@ def more_labels_needed(measured: Measured) -> int | None:
                 miss.precision.n_given,
             )
             growths.append(_growth(rate, n_given, precision_verdict, study.min_precision))
-    if not growths:
+    if is_uncovered:
+        # What the covered rows need is known better once these have a sample of their own.
+        rarest = min((miss.prevalence.value for miss in model.misses if miss.prevalence), default=0)
+        n_more = max(min(_CLEARING_CLASS_ITEMS / max(rarest, 1e-9), n_checked), rules.FIRST_ROUND)
+        n_left = n_uncovered(context, model.comparison)
+    elif growths:
+        n_more = max((max(growths) - 1) * n_checked, _FEWEST_MORE)
+        n_left = context.task.n_items - n_checked
+    else:
         return None
-    n_more = max((max(growths) - 1) * n_checked, _FEWEST_MORE)
     step = max(10 ** int(np.log10(n_more)) // 2, _FEWEST_MORE)
-    return int(min(np.ceil(n_more / step) * step, context.task.n_items - n_checked or np.inf))
+    return int(min(np.ceil(n_more / step) * step, n_left or np.inf))
 
 
 def _growth(

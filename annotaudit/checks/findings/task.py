@@ -1,11 +1,10 @@
-"""Findings about a task as a whole: what agreement means, and how the reference was chosen."""
+"""Findings about a task as a whole: what the models' agreement means."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.reference.selection import DISPUTED
-from annotaudit.findings import CATALOGUE, CHANCE_AGREEMENT, NON_RANDOM_SAMPLE, PREVALENCE_EFFECT
+from annotaudit.findings import CATALOGUE, CHANCE_AGREEMENT, PREVALENCE_EFFECT
 from annotaudit.phrases import percent, span
 from annotaudit.schema.base import Finding
 
@@ -43,25 +42,3 @@ def task_findings(measured: Measured, failed_labels: set[int]) -> Iterator[Findi
         elif panel.verdict == "prevalence-effect" and missed and panel.precision:
             recall, precision = percent(1 - missed.value), percent(panel.precision.value)
             yield PREVALENCE_EFFECT.on(task.name, recall=recall, precision=precision, **facts)
-    yield from _non_random(measured)
-
-
-def _non_random(measured: Measured) -> Iterator[Finding]:
-    task, selection = measured.context.task, measured.context.selection
-    if (excess := selection.excess) is None:
-        return
-    value = (
-        ("agreed on", "disagreed on")[excess.value]
-        if excess.subject == DISPUTED
-        else f"'{task.labels[excess.value]}'"
-    )
-    case = "by-reference" if selection.by_reference else "weighted"
-    yield NON_RANDOM_SAMPLE.on(
-        task.name,
-        case if selection.covers_dataset else "blind",
-        kind=f"{excess.subject} {value}",
-        n=excess.n_checked,
-        n_all=excess.n_all_checked,
-        share=percent(excess.n_checked / excess.n_all_checked),
-        dataset_share=percent(excess.dataset_share),
-    )

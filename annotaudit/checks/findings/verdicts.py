@@ -18,7 +18,7 @@ def class_verdicts(
 ) -> list[Verdict]:
     """`findings` are the model's own."""
     # One label alone cannot show that a model tells classes apart.
-    if measured.context.selection.kind == "none" or len(model.misses) < 2:
+    if measured.context.evidence.kind == "none" or len(model.misses) < 2:
         return ["unverified"] * len(model.misses)
     verdicts = []
     for label, (name, miss) in enumerate(
@@ -32,16 +32,22 @@ def class_verdicts(
         if miss.evidence:
             severity = miss_severity(measured, model, label, survivors)
             grounds.append("pass" if severity == "info" else severity)
-        grounds.append("pass" if all(is_settled(miss)) else "unverified")
+        grounds.append(
+            "pass" if all(is_settled(miss)) and not model.doubts[label] else "unverified"
+        )
         verdicts.append(worst(grounds))
     return verdicts
 
 
 def overall_verdict(measured: Measured, findings: list[Finding], classes: list[Verdict]) -> Verdict:
-    if measured.context.selection.kind == "none":
+    if measured.context.evidence.kind == "none":
         return "unverified"
     return worst([*_grounds(findings), *classes])
 
 
 def _grounds(findings: list[Finding]) -> list[Verdict]:
-    return [finding.severity for finding in findings if finding.severity != "info"]
+    return [
+        "unverified" if CATALOGUE[finding.id].is_doubt else finding.severity
+        for finding in findings
+        if finding.severity != "info"
+    ]

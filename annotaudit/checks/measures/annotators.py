@@ -121,7 +121,7 @@ def _share(given: Ints, label: int | None) -> Estimate:
 
 
 def _why_no_figure(measured: Measured, model: Judged) -> str:
-    if measured.context.selection.kind == "none":
+    if measured.context.evidence.kind == "none":
         return "no reference labels"
     if not model.comparison.covers_dataset:
         return "cannot be estimated: a large part of the dataset has no reference labels at all"

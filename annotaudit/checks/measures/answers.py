@@ -10,7 +10,7 @@ from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import distinct_rows, totals
 from annotaudit.stats.rates import Units
-from annotaudit.table import ABSENT, MISSING, STATUS_NAMES, TIE, Answers
+from annotaudit.table import ABSENT, MISSING, STATUS_NAMES, Answers
 
 # Below this coverage, a model's empty cells are taken for items that it was never given.
 _FULL_COVERAGE = 0.75
@@ -23,9 +23,10 @@ _LONGEST_RAW_ANSWER = 160
 
 def count_codes(codes: Ints, counts: Floats | None, n_labels: int) -> tuple[Ints, dict[str, int]]:
     """How many items got each label, and how many each status."""
-    tally = np.bincount(codes.astype(np.intp) - TIE, counts, minlength=n_labels - TIE).astype(int)
-    statuses = {name: int(tally[code - TIE]) for code, name in STATUS_NAMES.items()}
-    return tally[-TIE:], {name: n for name, n in statuses.items() if n}
+    lowest = min(STATUS_NAMES)
+    tally = totals(codes.astype(np.intp) - lowest, counts, n_labels - lowest).astype(int)
+    statuses = {name: int(tally[code - lowest]) for code, name in STATUS_NAMES.items()}
+    return tally[-lowest:], {name: n for name, n in statuses.items() if n}
 
 
 def unanswered_by_class(context: Context, name: str, was_asked: Bools) -> list[dict[str, int]]:
@@ -95,7 +96,7 @@ def asked(context: Context, name: str) -> Bools:
     if not shares_the_work or patterns.count(recorded) >= enough or _by_class(context, ~recorded):
         return np.ones_like(recorded)
     # Blanks that no other model fills are not shared work.
-    nobody = context.selection.coverage.n_voters == 0
+    nobody = context.evidence.coverage.n_voters == 0
     return recorded | nobody if patterns.count(~nobody) < enough else recorded
 
 
@@ -119,12 +120,12 @@ def _by_class(context: Context, blank: Bools) -> bool:
 
 def standing_for_all(context: Context, asked: Bools, failed: Bools) -> Units:
     """The patterns, weighted to the dataset: people and designs both favour unanswered items."""
-    patterns, selection = context.patterns, context.selection
-    if selection.kind == "all-items":
+    patterns, evidence = context.patterns, context.evidence
+    if evidence.kind == "all-items":
         return Units(patterns.counts)
-    keys = [key for key in (failed.astype(np.int8), selection.strata) if key is not None]
-    seen_by_none = selection.coverage.n_voters == 0
-    counts = patterns.counts * (asked & (selection.coverage.frame | seen_by_none))
+    keys = [key for key in (failed.astype(np.int8), evidence.strata) if key is not None]
+    seen_by_none = evidence.coverage.n_voters == 0
+    counts = patterns.counts * (asked & (evidence.coverage.frame | seen_by_none))
     strata, _, sizes = distinct_rows(keys, len(counts), counts)
     n_checked = totals(strata, counts * patterns.checked, len(sizes))
     return Units(counts, (sizes / np.maximum(n_checked, 1))[strata])

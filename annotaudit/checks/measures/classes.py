@@ -15,7 +15,7 @@ _AGREEMENT_FIELDS = ("raw", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1")
 
 def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
     context = measured.context
-    patterns, selection = context.patterns, context.selection
+    patterns, evidence = context.patterns, context.evidence
     rows, plain, weighted = _units(measured, patterns.checked, [patterns.profile])
     votes, n_raters = patterns.reference_votes[:, rows], patterns.n_raters[rows]
     n_humans = patterns.human_votes.sum(axis=0, dtype=np.int32)
@@ -29,7 +29,7 @@ def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
         # The repair's figures leave the checked items out.
         whole = measured.models[context.default or ""].misses[label] if context.learnt else miss
         prevalence = whole.prevalence if whole else None
-        if not (model and model.comparison.parts) and selection.covers_dataset:
+        if not (model and model.comparison.parts) and evidence.covers_dataset:
             prevalence = weighted.rate(shares).interval
         ceiling = human_miss_rate(
             patterns.human_votes[label, doubled], n_humans[doubled], double_units
@@ -70,13 +70,13 @@ def _why_not_hidden(measured: Measured, why_no_miss_rate: str) -> str:
 
 def _units(measured: Measured, kept: Bools, keys: list[Ints]) -> tuple[Ints, Units, Units]:
     """One pattern per distinct key among the kept, with its unweighted and weighted units."""
-    patterns, selection = measured.context.patterns, measured.context.selection
+    patterns, evidence = measured.context.patterns, measured.context.evidence
     rows = np.flatnonzero(kept)
-    keys = keys + [key for key in (selection.strata, patterns.groups) if key is not None]
-    if selection.weights is not None:
-        keys.append((selection.weights > 0).astype(np.int8))
+    keys = keys + [key for key in (evidence.strata, patterns.groups) if key is not None]
+    if evidence.weights is not None:
+        keys.append((evidence.weights > 0).astype(np.int8))
     _, example, counts = distinct_rows((k[rows] for k in keys), len(rows), patterns.counts[rows])
     rows = rows[example]
     groups = None if patterns.groups is None else patterns.groups[rows]
-    weights = None if selection.weights is None else selection.weights[rows]
+    weights = None if evidence.weights is None else evidence.weights[rows]
     return rows, Units(counts, None, groups), Units(counts, weights, groups)

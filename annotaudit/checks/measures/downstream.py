@@ -68,7 +68,7 @@ def _obstacle(context: Context) -> str | None:
         return "It needs the items' text. Name its column with --text."
     if context.train_on is None:
         return "There are no LLM labels: name them with --llm."
-    if not context.selection.covers_dataset:
+    if not context.evidence.covers_dataset:
         return "A large part of the dataset has no reference labels to test on."
     return None
 
@@ -136,7 +136,7 @@ def _sources(context: Context, checked: Bools) -> Iterator[Source]:
         if not own and scores.annotator in context.judged:
             yield stored(scores.annotator)
         yield _corrected(context, scores)
-    weights = context.selection.weights
+    weights = context.evidence.weights
     by_item = None if weights is None else weights[context.patterns.of_item]
     yield Source("human", None, checked, lambda known: known, by_item)
 

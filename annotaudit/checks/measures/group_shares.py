@@ -25,14 +25,15 @@ def group_shares(measured: Measured, name: str, column: str) -> Iterator[GroupSh
     group, pattern = of_item[example], patterns.of_item[example]
     said = np.maximum(context.judged[name][pattern], -1)
     clusters = None if patterns.groups is None else patterns.groups[pattern]
-    sizes = totals(group, counts, len(values))
+    covered = counts * context.evidence.share[pattern]
+    sizes = totals(group, covered, len(values))
     why_none = _why_none(measured, name)
-    sample = None if why_none else _Sample(context, group, said, pattern, counts)
+    sample = None if why_none else _Sample(context, group, said, pattern, covered)
     own = [np.flatnonzero((group == at) & (said >= 0)) for at in range(len(values))]
     units = [
         Units(counts[rows], None, None if clusters is None else clusters[rows]) for rows in own
     ]
-    n_checked = totals(group, counts * patterns.checked[pattern], len(values))
+    n_checked = totals(group, covered * patterns.checked[pattern], len(values))
     is_known = (n_checked >= rules.FEWEST_CLASS_ITEMS) | (n_checked == sizes)
     for label, label_name in enumerate(context.task.labels):
         if sample:
@@ -66,12 +67,12 @@ def group_shares(measured: Measured, name: str, column: str) -> Iterator[GroupSh
 
 
 def _why_none(measured: Measured, name: str) -> str | None:
-    selection = measured.context.selection
-    if selection.kind == "none":
+    evidence = measured.context.evidence
+    if evidence.kind == "none":
         return "no reference labels"
-    if selection.by_reference:
+    if evidence.by_reference and evidence.excess:
         return "the checked items look chosen by their reference label"
-    if not (selection.covers_dataset and measured.models[name].comparison.covers_dataset):
+    if not (evidence.covers_dataset and measured.models[name].comparison.covers_dataset):
         return "a large part of the dataset has no reference labels"
     return None
 
@@ -82,10 +83,10 @@ class _Sample:
     def __init__(
         self, context: Context, group: Ints, said: Ints, pattern: Ints, counts: Floats
     ) -> None:
-        patterns, selection = context.patterns, context.selection
-        kept = (selection.coverage.frame | patterns.checked)[pattern]
+        patterns, evidence = context.patterns, context.evidence
+        kept = (evidence.coverage.frame | patterns.checked)[pattern] & (counts > 0)
         group, said, pattern, counts = group[kept], said[kept], pattern[kept], counts[kept]
-        keys = [said] if selection.strata is None else [said, selection.strata[pattern]]
+        keys = [said] if evidence.strata is None else [said, evidence.strata[pattern]]
         stratum = distinct_rows(keys, len(said)).of_row
         cell, example, sizes = distinct_rows([group, stratum], len(said), counts)
         checked = patterns.checked[pattern]

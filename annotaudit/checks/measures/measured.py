@@ -8,6 +8,7 @@ from annotaudit.checks.context import Context
 from annotaudit.checks.measures.agreement import measure_agreement
 from annotaudit.checks.measures.answers import asked
 from annotaudit.checks.measures.collapse import Collapse, check_collapse
+from annotaudit.checks.measures.doubts import Doubt, find_doubts
 from annotaudit.checks.measures.misses import Miss, measure_misses
 from annotaudit.checks.measures.panel import Panel, judge_panel
 from annotaudit.checks.reference.comparison import Comparison
@@ -24,6 +25,8 @@ class Judged:
     name: str
     comparison: Comparison
     misses: list[Miss]
+    doubts: list[set[Doubt]]
+    """By label, as are the misses."""
     collapse: Collapse | None
     asked: Bools
     """The patterns on which it should have answered."""
@@ -40,6 +43,11 @@ class Measured:
     panels: list[Panel | None]
 
     @property
+    def subject(self) -> Judged | None:
+        """The annotator that the verdict is about."""
+        return self.models.get(self.context.train_on or "")
+
+    @property
     def fallback_label(self) -> int | None:
         return self.context.fallback.label if self.context.fallback else None
 
@@ -49,7 +57,8 @@ def measure(context: Context) -> Measured:
     for name, comparison in context.comparisons.items():
         misses = measure_misses(context, name, comparison)
         collapse = check_collapse(context, comparison, fallback, misses) if fallback else None
-        models[name] = Judged(name, comparison, misses, collapse, asked(context, name))
+        doubts = find_doubts(context, name, misses)
+        models[name] = Judged(name, comparison, misses, doubts, collapse, asked(context, name))
     llm, llm_by_class = measure_agreement(context, "llm")
     human, human_by_class = measure_agreement(context, "human")
     panels = [
@@ -80,7 +89,14 @@ def find_survivors(tasks: list[Measured]) -> Survivors:
     }
     level = min((task.context.level for task in tasks), default=rules.LEVEL)
     return Survivors(
-        _surviving({key: miss.p_value for key, miss in classes.items()}, level),
+        _surviving(
+            {
+                key: miss.p_value
+                for key, miss in classes.items()
+                if miss.n_class >= rules.FEWEST_CLASS_ITEMS
+            },
+            level,
+        ),
         _surviving({key: miss.precision.p_value for key, miss in classes.items()}, level),
         _surviving(
             {(task, one.name): one.collapse.p_value for task, one in models if one.collapse}, level

@@ -1,12 +1,13 @@
 """How much of each class an annotator misses, and whether that is too much."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from annotaudit.checks.context import Context
-from annotaudit.checks.measures.evidence import may_become_decisive, weighed
+from annotaudit.checks.measures.against_people import may_become_decisive, weighed
 from annotaudit.checks.measures.precision import Precision, judge_precision
 from annotaudit.checks.reference.comparison import Comparison, Matched, Strata
 from annotaudit.interval import Interval
@@ -22,6 +23,8 @@ from annotaudit.stats.significance import binomial_tail, share_at_most
 
 @dataclass(frozen=True)
 class Miss:
+    n_class: float
+    """The checked items of the class, each by the share of its raters who said so."""
     n_reference: int
     n_missed: int
     rate: Interval | None
@@ -29,7 +32,7 @@ class Miss:
     verdict: RateVerdict
     evidence: Evidence | Literal["gold"] | None
     p_value: float | None
-    """For "the miss rate is at most the accepted one". None when nothing was tested."""
+    """For "the miss rate is at most the accepted one". None when there is no rate."""
     precision: Precision
     n_others: int
     n_false_flags: int
@@ -43,6 +46,12 @@ class Miss:
     may_fail: bool
     """Whether it is flagged, on evidence that more rounds may make decisive."""
 
+    @property
+    def is_cleared(self) -> bool:
+        """Whether its misses and its precision are acceptable, or no worse than people's."""
+        parts = (self, self.precision)
+        return all(one.verdict == "clear" or one.evidence == "at-human-level" for one in parts)
+
 
 class _ClassSizes(NamedTuple):
     """Draws of how many items of the class the annotator found, missed and left unanswered."""
@@ -52,10 +61,16 @@ class _ClassSizes(NamedTuple):
     unanswered: Floats
 
 
-def measure_misses(context: Context, name: str, comparison: Comparison) -> list[Miss]:
+def measure_misses(
+    context: Context, name: str, comparison: Comparison, labels: Sequence[int] = ()
+) -> list[Miss]:
+    """Of every class, unless `labels` names some."""
     rng, earlier = context.rng(name, "misses"), context.before_settling
     first = (earlier.comparisons[name] if earlier else comparison).weighted
-    return [_measure(context, comparison, first, label, rng) for label in range(context.n_labels)]
+    return [
+        _measure(context, comparison, first, label, rng)
+        for label in labels or range(context.n_labels)
+    ]
 
 
 def _measure(
@@ -93,7 +108,7 @@ def _measure(
         missed = weighted.units.rate(~said, shares)
         rate, p_value = missed.interval, binomial_tail(missed.value * missed.n, missed.n, max_miss)
         bounds = rules.at_level(rate, context.level)
-        if context.selection.kind == "all-items":
+        if context.evidence.kind == "all-items":
             n_hidden = Interval(n_missed, n_missed, n_missed)
 
     verdict = miss_verdict(bounds, n_class, max_miss)
@@ -108,13 +123,14 @@ def _measure(
     other = (plain.reference >= 0) & ~in_class
     counted = plain.units.rate(plain.said != label, in_class).interval
     return Miss(
+        n_class=n_class,
         n_reference=round(plain.units.total(in_class)),
         n_missed=n_missed,
         rate=rate,
         why_undefined=_why_undefined(context, estimable),
         verdict=verdict,
         evidence=evidence,
-        p_value=p_value if rate is not None and n_class >= rules.FEWEST_CLASS_ITEMS else None,
+        p_value=None if rate is None else p_value,
         precision=judge_precision(
             context, comparison, first, label, None if flags_unchecked else precision
         ),
@@ -124,7 +140,7 @@ def _measure(
         over_flags=_over_flags(first, label, rules.at_level(false_flags, context.level)),
         prevalence=prevalence,
         n_hidden=n_hidden,
-        rests_on_weights=context.selection.by_reference
+        rests_on_weights=context.evidence.by_reference
         and miss_verdict(counted, n_class, max_miss) != "flag",
         may_fail=verdict == "flag" and may_become_decisive(context, weigh_misses, first, label),
     )
@@ -170,7 +186,7 @@ def _over_flags(matched: Matched, label: int, false_flags: Interval | None) -> b
 
 
 def _why_undefined(context: Context, estimable: bool) -> str:
-    if context.selection.kind == "none":
+    if context.evidence.kind == "none":
         return "no reference labels"
     if estimable:
         return "no labelled item has this reference label"

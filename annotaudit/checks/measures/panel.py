@@ -30,11 +30,11 @@ def judge_panel(context: Context, label: int, agreement: Agreement, is_fallback:
     low_kappa = kappa.high is not None and kappa.high < rules.LOW_KAPPA
     high_kappa = kappa.low is not None and kappa.low >= rules.LOW_KAPPA
     gap = low_kappa and raw.low is not None and raw.low >= rules.HIGH_RAW
-    if context.selection.kind == "none":
+    if context.evidence.kind == "none":
         if low_kappa:
             return Panel("mostly-chance" if gap else "models-disagree")
         return Panel("consistent" if high_kappa else "not-enough-data")
-    if not context.selection.covers_dataset:
+    if not context.evidence.covers_dataset:
         return Panel("not-enough-data")
 
     units, (flags, n_answers, votes, n_raters, in_class) = _checked(context, label)
@@ -44,7 +44,7 @@ def judge_panel(context: Context, label: int, agreement: Agreement, is_fallback:
     false_flags = units.rate(said, 1 - shares).interval
     missed_by_all = units.rate(flags == 0, shares * (n_answers >= 2)).interval
     misses = miss_verdict(rules.at_level(miss_rate, context.level), n_class, context.study.max_miss)
-    if misses == "flag" and context.selection.by_reference:
+    if misses == "flag" and context.evidence.by_reference:
         counted = replace(units, weights=None).rate(1 - said, shares).interval
         if miss_verdict(counted, n_class, context.study.max_miss) != "flag":
             misses = "not-enough-data"
@@ -89,10 +89,10 @@ def _against_people(context: Context, label: int) -> Evidence:
 
 
 def _checked(context: Context, label: int) -> tuple[Units, list[np.ndarray]]:
-    patterns, selection = context.patterns, context.selection
+    patterns, evidence = context.patterns, context.evidence
     kept = patterns.checked & (patterns.n_llm_votes > 0)
-    if selection.weights is not None:
-        kept &= selection.weights > 0
+    if evidence.weights is not None:
+        kept &= evidence.weights > 0
     rows = np.flatnonzero(kept)
     columns = [
         patterns.llm_votes[label, rows],
@@ -101,11 +101,11 @@ def _checked(context: Context, label: int) -> tuple[Units, list[np.ndarray]]:
         patterns.n_raters[rows],
         (patterns.reference[rows] == label).astype(np.int8),
     ]
-    extras = [key[rows] for key in (selection.strata, patterns.groups) if key is not None]
+    extras = [key[rows] for key in (evidence.strata, patterns.groups) if key is not None]
     _, example, counts = distinct_rows([*columns, *extras], len(rows), patterns.counts[rows])
     units = Units(
         counts,
-        None if selection.weights is None else selection.weights[rows[example]],
+        None if evidence.weights is None else evidence.weights[rows[example]],
         None if patterns.groups is None else patterns.groups[rows[example]],
     )
     return units, [column[example] for column in columns]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from annotaudit.checks.context import Context
-from annotaudit.checks.measures.evidence import may_become_decisive, weighed
+from annotaudit.checks.measures.against_people import may_become_decisive, weighed
 from annotaudit.checks.reference.comparison import Comparison, Matched
 from annotaudit.interval import Interval
 from annotaudit.stats import rules
@@ -33,7 +33,7 @@ class Precision:
 def judge_precision(
     context: Context, comparison: Comparison, first: Matched, label: int, rate: Interval | None
 ) -> Precision:
-    plain, weighted, least = comparison.plain, comparison.weighted, context.study.min_precision
+    plain, least = comparison.plain, context.study.min_precision
     given = (plain.said == label) & (plain.reference >= 0)
     n_given = round(plain.units.total(given))
     n_right = round(plain.units.total(given & (plain.reference == label)))
@@ -46,10 +46,9 @@ def judge_precision(
         evidence = weighed(context, weigh_false_flags, first, label)
     floor, n = failing_precision(least), as_rate(rate).n
     is_failing = bounds.high < floor
-    if context.selection.by_reference:
+    if context.evidence.by_reference:
         # A choice by the true label understates the precision of the labels that it passes over.
-        checked, overall = (one.units.rate(one.said == label).value for one in (plain, weighted))
-        is_failing &= checked >= overall
+        is_failing &= plain.units.rate(plain.said == label).value >= comparison.shares[label]
     p_value = binomial_tail((1 - rate.value) * n, n, 1 - floor)
     may_fail = rate.value < floor and may_become_decisive(context, weigh_false_flags, first, label)
     return Precision(rate, n_given, n_right, verdict, evidence, p_value, is_failing, may_fail)

@@ -1,7 +1,8 @@
 """The train-on annotator's miss and fallback rates in each slice of the dataset."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.measures.misses import Miss, measure_misses
 from annotaudit.checks.measures.slice_values import slice_values
 from annotaudit.checks.reference.comparison import compare_with_reference
-from annotaudit.schema.base import Skipped, estimate
-from annotaudit.schema.measures import Slice, SliceClass
-from annotaudit.schema.result import Task
+from annotaudit.checks.reference.evidence import with_arrays
+from annotaudit.findings import POOR_SLICE
+from annotaudit.phrases import as_typed, count, span
+from annotaudit.schema.base import Finding, Skipped, estimate
+from annotaudit.schema.measures import GroupShare, Slice, SliceClass
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.outliers import as_rate, outliers
@@ -39,16 +42,24 @@ class _Part(NamedTuple):
         return Rate(rate.value, 1 / (1 / rate.n + 1 / n_class))
 
 
-def slice_sections(measured: Measured, task: Task, n_tasks: int = 1) -> dict[str, Any]:
+class Sliced(NamedTuple):
+    slices: tuple[Slice, ...] = ()
+    shares: tuple[GroupShare, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def sliced(measured: Measured) -> Sliced:
     context, name = measured.context, measured.context.train_on
+    if not context.study.by:
+        return Sliced()
     if name is None:
-        skipped = [Skipped(check="slices", reason="There are no LLM labels.")]
-        return {"skipped": (*task.skipped, *skipped)}
+        return Sliced(skipped=(Skipped(check="slices", reason="There are no LLM labels."),))
     columns = [column for column in dict.fromkeys(context.study.by) if column in context.task.items]
     parts = {column: _parts(measured, name, column) for column in columns}
     rates = {column: [part.rates() for part in found] for column, found in parts.items()}
     n_tests = sum(rate.n > 0 for table in rates.values() for row in table for rate in row)
-    level = rules.LEVEL / max(n_tests * n_tasks, 1)
+    level = rules.LEVEL / max(n_tests * context.n_tasks, 1)
     slices = []
     for column, found in parts.items():
         differs = np.column_stack([outliers(r, level) for r in zip(*rates[column], strict=True)])
@@ -62,7 +73,36 @@ def slice_sections(measured: Measured, task: Task, n_tasks: int = 1) -> dict[str
         if column not in columns
     ]
     shares = tuple(one for column in columns for one in group_shares(measured, name, column))
-    return {"slices": tuple(slices), "group_shares": shares, "skipped": (*task.skipped, *skipped)}
+    return Sliced(tuple(slices), shares, tuple(skipped), tuple(_poor(measured, name, parts)))
+
+
+def _poor(measured: Measured, name: str, parts: dict[str, list[_Part]]) -> Iterator[Finding]:
+    """Slices that surely miss too much of a class, where the whole does not."""
+    context, overall = measured.context, measured.models[name].misses
+    tested = [
+        (column, part, label, miss)
+        for column, found in parts.items()
+        for part in found
+        for label, miss in enumerate(part.misses)
+        if len(found) > 1 and miss.n_class >= rules.FEWEST_IN_A_SLICE
+    ]
+    for column, part, label, miss in tested:
+        is_sure = miss.rate and (miss.p_value or 0) <= context.level / len(tested) / context.n_tasks
+        is_excused = "at-human-level" in (miss.evidence, overall[label].evidence)
+        if miss.rate and is_sure and not is_excused and overall[label].verdict != "flag":
+            yield POOR_SLICE.on(
+                context.task.name,
+                annotator=name,
+                label=context.task.labels[label],
+                quotes=(f"'{part.value}'",),
+                column=column,
+                value=part.value,
+                items=count(part.n_items, "item"),
+                n_missed=miss.n_missed,
+                n_reference=miss.n_reference,
+                rate=span(miss.rate),
+                limit=as_typed(context.study.max_miss),
+            )
 
 
 def _parts(measured: Measured, name: str, column: str) -> list[_Part]:
@@ -82,30 +122,15 @@ def _parts(measured: Measured, name: str, column: str) -> list[_Part]:
 
 def _narrowed(context: Context, rows: Ints) -> Context:
     """The context of these items alone. They keep the strata that the sample was drawn in."""
-    patterns, selection, coverage = context.patterns, context.selection, context.selection.coverage
+    patterns = context.patterns
     kept, of_item, counts = np.unique(
         patterns.of_item[rows], return_inverse=True, return_counts=True
     )
-
-    def arrays(holder: Any) -> dict[str, Any]:
-        """The fields that have an entry per pattern, cut down."""
-        fields = ((name, getattr(holder, name)) for name in holder.__dataclass_fields__)
-        return {
-            name: value[..., kept]
-            for name, value in fields
-            if isinstance(value, np.ndarray) and name not in ("of_item", "counts")
-        }
-
     llm = {name: codes[kept] for name, codes in patterns.llm.items()}
-    partitions = (replace(partition, **arrays(partition)) for partition in coverage.unchecked)
-    unchecked = tuple(partition for partition in partitions if partition.patterns.any())
-    coverage = replace(coverage, unchecked=unchecked, **arrays(coverage))
     return replace(
         context,
-        patterns=replace(
-            patterns, of_item=of_item, counts=counts.astype(float), llm=llm, **arrays(patterns)
-        ),
-        selection=replace(selection, coverage=coverage, **arrays(selection)),
+        patterns=with_arrays(patterns, kept, of_item=of_item, counts=counts.astype(float), llm=llm),
+        evidence=context.evidence.of_patterns(kept),
         judged={name: codes[kept] for name, codes in context.judged.items()},
     )
 

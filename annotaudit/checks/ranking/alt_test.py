@@ -35,7 +35,7 @@ def alt_tests(context: Context) -> dict[str, AltTest]:
 
 
 def _people(context: Context) -> Iterator[_Person]:
-    patterns, weights = context.patterns, context.selection.weights
+    patterns, weights = context.patterns, context.evidence.weights
     doubled = patterns.human_votes.sum(axis=0, dtype=np.int32) >= 2
     if weights is not None:
         doubled &= weights > 0

@@ -50,7 +50,7 @@ def _test(context: Context, first: Ints, second: Ints, rows: Ints) -> tuple[int,
     patterns = context.patterns
     both = (first >= 0) & (second >= 0)
     rows = rows[both[rows]]
-    keys = (patterns.reference, first, second, context.selection.strata, patterns.groups)
+    keys = (patterns.reference, first, second, context.evidence.strata, patterns.groups)
     _, example, counts = distinct_rows(
         (key[rows] for key in keys if key is not None), len(rows), patterns.counts[rows]
     )
@@ -58,7 +58,7 @@ def _test(context: Context, first: Ints, second: Ints, rows: Ints) -> tuple[int,
     if n_items < FEWEST_COMMON_ITEMS:
         return n_items, None
     units, heaviest = units_of(context, rows, counts), 1.0
-    if (weights := context.selection.weights) is not None:
+    if (weights := context.evidence.weights) is not None:
         disputed = both & (first != second) & (weights > 0)
         disputed = disputed if disputed.any() else both & (weights > 0)
         order = np.argsort(weights[disputed])

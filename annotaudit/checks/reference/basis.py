@@ -6,20 +6,15 @@ from typing import Literal
 import numpy as np
 
 from annotaudit.checks.context import Context
+from annotaudit.checks.measures.doubts import n_uncovered
 from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.measures.slice_values import slice_values
 from annotaudit.phrases import as_typed, count
-from annotaudit.schema.base import Skipped
+from annotaudit.schema.base import Estimate, Skipped, estimate
 from annotaudit.schema.measures import Reference
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Ints
-from annotaudit.stats.significance import hypergeometric_p
+from annotaudit.stats.patterns import totals
+from annotaudit.stats.rates import Units
 from annotaudit.table import TIE
-
-_FEWEST_GROUPS = 30
-_MOST_REPEATED_TEXTS = 0.05
-_LEVEL = 0.001
-_CLOSEST_SHARE = 0.1
 
 
 def reference_section(measured: Measured) -> Reference:
@@ -34,7 +29,13 @@ def reference_section(measured: Measured) -> Reference:
         kind=kind,
         n_humans=len(context.task.with_role("human")),
         n_ties=patterns.count(patterns.reference == TIE),
-        sampling=context.selection.kind,
+        sampling=context.evidence.kind,
+        is_stated=context.evidence.is_stated,
+        n_uncovered=n_uncovered(context, context.comparisons.get(context.train_on or "")),
+        n_skipped=patterns.count(patterns.skipped),
+        n_unlabellable=patterns.count(patterns.unlabellable),
+        unlabellable_share=_unlabellable_share(context),
+        group=context.evidence.group,
         partitioned=partitioned,
         note=context.study.reference_note,
         caveats=tuple(_caveats(measured, kind, partitioned)) if n_checked else (),
@@ -53,14 +54,14 @@ def skipped_checks(measured: Measured) -> Iterator[Skipped]:
             yield Skipped(check=check, reason=f"No item has labels from two {among}.")
     if not context.judged:
         yield Skipped(check="misses", reason="There are no LLM labels: name them with --llm.")
-    elif context.selection.kind == "none":
+    elif context.evidence.kind == "none":
         reason = (
             "There are no reference labels. Name them with --gold or --human, or label some items "
             "with `annotaudit label`."
         )
         yield Skipped(check="misses", reason=reason)
         yield Skipped(check="fallback-collapse", reason=reason)
-    elif model := measured.models.get(context.train_on or ""):
+    elif model := measured.subject:
         if not model.comparison.covers_dataset:
             reason = (
                 "A large part of the dataset has no reference labels at all. Draw items from "
@@ -95,16 +96,6 @@ def _caveats(measured: Measured, kind: str, partitioned: bool) -> Iterator[str]:
             f"{count(n_unused, 'item')} with human labels but no gold label are not part of the "
             "reference. Leave out --gold to use them."
         )
-    if uneven := uneven_by(context):
-        yield (
-            f"Which items were checked depends on {' and on '.join(uneven)}. The estimates do not "
-            "allow for that, and may be biased: draw items with `annotaudit sample` instead."
-        )
-    elif context.selection.kind == "random":
-        yield (
-            "The checked items look like a random sample, but a mild preference, or a choice made "
-            "by content such as a keyword search, would not show and can bias the estimates."
-        )
     if context.level < rules.LEVEL:
         yield (
             "People labelled in rounds and could stop after each, so the verdicts rest on "
@@ -121,53 +112,18 @@ def _caveats(measured: Measured, kind: str, partitioned: bool) -> Iterator[str]:
             "is judged by its own models' errors on the checked items, which assumes that the "
             "parts hold the same kind of text."
         )
-    yield from _dependence(measured)
-
-
-def _dependence(measured: Measured) -> Iterator[str]:
-    task, patterns = measured.context.task, measured.context.patterns
     if patterns.groups is not None:
         n_groups = len(np.unique(patterns.groups[patterns.checked]))
-        if n_groups < _FEWEST_GROUPS:
+        if n_groups < rules.FEWEST_GROUPS:
             yield f"The checked items fall in only {n_groups} groups, so the intervals are rough."
-    elif task.text_column is not None:
-        texts = task.items[task.text_column].filter(patterns.checked[patterns.of_item]).drop_nulls()
-        n_repeats = len(texts) - texts.hash().n_unique()  # five times as fast on long texts
-        if n_repeats > _MOST_REPEATED_TEXTS * len(texts):
-            yield (
-                f"{n_repeats:,} of the checked items repeat another's text, so the intervals are "
-                "too narrow. Pass the text column as --group to allow for that."
-            )
 
 
-def uneven_by(context: Context) -> list[str]:
-    """The --by columns and the scores that predict being checked, in a sample that looks random."""
-    patterns, selection = context.patterns, context.selection
-    if selection.kind != "random" or selection.strata is not None or patterns.groups is not None:
-        return []
-    found = []
-    for name, values in _candidates(context):
-        rows = selection.coverage.frame[patterns.of_item]
-        sizes = np.bincount(values[rows])
-        drawn = np.bincount(values[rows & patterns.checked[patterns.of_item]], None, len(sizes))
-        n_drawn, n_total = int(drawn.sum()), int(sizes.sum())
-        p_values = (
-            hypergeometric_p(hits, n_drawn, size, n_total)
-            for hits, size in zip(drawn.tolist(), sizes.tolist(), strict=True)
-        )
-        if n_drawn and min(p_values) < _LEVEL / len(sizes):
-            found.append(name)
-    return found
-
-
-def _candidates(context: Context) -> Iterator[tuple[str, Ints]]:
-    task = context.task
-    for column in dict.fromkeys(context.study.by):
-        if column in task.items:
-            yield f"the column '{column}'", slice_values(task.items[column])[1]
-    # A partial rerun takes the checked items first, so it has no fair set to compare them with.
-    for scores in task.scores:
-        if len(scores.rows) == task.n_items and scores.annotator == context.train_on:
-            spread = np.ptp(scores.values, axis=1)
-            is_close = spread < np.quantile(spread, _CLOSEST_SHARE)
-            yield f"the scores of {scores.annotator}", is_close.astype(np.intp)
+def _unlabellable_share(context: Context) -> Estimate | None:
+    patterns, evidence = context.patterns, context.evidence
+    if not patterns.unlabellable.any():
+        return None
+    counts, weights = patterns.counts * evidence.coverage.frame, None
+    answered = counts * (patterns.checked | patterns.unlabellable)
+    if (strata := evidence.strata) is not None:
+        weights = (totals(strata, counts, 0) / np.maximum(totals(strata, answered, 0), 1))[strata]
+    return estimate(Units(answered, weights, patterns.groups).rate(patterns.unlabellable).interval)

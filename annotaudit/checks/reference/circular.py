@@ -33,7 +33,9 @@ def without_copied_reference(dataset: Dataset) -> Dataset:
             n_kept = sum(int((a.codes >= 0).sum()) for a in annotators if a.name in copied)
             items = count(n_copied or task.n_items, "item")
             case = "people" if n_kept else None
-            findings.append(CIRCULAR_REFERENCE.on(task.name, case, items=items, n_kept=n_kept))
+            findings.append(
+                CIRCULAR_REFERENCE.on(task.name, "export", case, items=items, n_kept=n_kept)
+            )
         tasks.append(task)
     return replace(dataset, tasks=tuple(tasks), findings=tuple(findings))
 

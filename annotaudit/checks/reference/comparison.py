@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from annotaudit.checks.reference.selection import is_blind_spot
+from annotaudit.checks.reference.evidence import is_blind_spot
 from annotaudit.schema.repair import REPAIRED
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import count_votes, distinct_rows, totals
@@ -64,11 +64,11 @@ class Matched:
 
 @dataclass(frozen=True)
 class Strata:
-    """A part of the dataset, split by the selection's strata and by the annotator's label."""
+    """A part of the dataset, split by the evidence's strata and by the annotator's label."""
 
     said: Ints
     drawn_on: Ints
-    """The selection's stratum. Strata that share it were checked at the same rate."""
+    """The evidence's stratum. Strata that share it were checked at the same rate."""
     sizes: Floats
     sample: Matched
     of_unit: Ints
@@ -112,40 +112,53 @@ class Comparison:
     parts: tuple[Strata, ...]
     """Empty when there is nothing to extrapolate to."""
     covers_dataset: bool
+    shares: Floats
+    """Of each label among all that the annotator gave."""
     is_for_unchecked: bool = False
     """Whether the figures are about the unchecked items alone."""
 
 
 def compare_with_reference(context: "Context", name: str) -> Comparison:
-    patterns, selection, n_labels = context.patterns, context.selection, context.n_labels
+    patterns, evidence, n_labels = context.patterns, context.evidence, context.n_labels
     said = _outcomes(context.judged[name], n_labels)
     labelled = (said >= 0) & (said <= n_labels)
     plain, _ = _match(context, said, labelled & patterns.checked)
+    given = totals(said[labelled], patterns.counts[labelled], n_labels)
+    shares = given / max(given.sum(), 1)
     is_partial_rerun = not context.is_derived(name) and name not in patterns.voters
-    if is_partial_rerun or patterns.checked[labelled].all() or not len(plain.said):
-        if selection.weights is None:
-            return Comparison(plain, plain, (), True)
-        kept = labelled & patterns.checked & (selection.weights > 0)
-        weighted, _ = _match(context, said, kept, selection.strata, selection.weights)
-        return Comparison(plain, weighted, (), selection.covers_dataset)
+    if (
+        is_partial_rerun
+        or (patterns.checked | patterns.unlabellable)[labelled].all()
+        or not len(plain.said)
+    ):
+        if evidence.weights is None:
+            return Comparison(plain, plain, (), True, shares)
+        kept = labelled & patterns.checked & (evidence.weights > 0)
+        weighted, _ = _match(context, said, kept, evidence.strata, evidence.weights)
+        return Comparison(plain, weighted, (), evidence.covers_dataset, shares)
 
     is_repair = context.learnt is not None and name == REPAIRED
     # A checked item is exported with its person's label, so the repair is judged on the others.
-    counts = patterns.counts * ~patterns.checked if is_repair else patterns.counts
+    counts = patterns.counts * evidence.share
+    # Where only checked rows are covered, there are no others.
+    is_repair = is_repair and bool(counts[~patterns.checked].any())
+    counts = counts * ~patterns.checked if is_repair else counts
     pieces = list(_pieces(context, name, said, counts))
     parts = tuple(_stratify(context, *piece, counts) for piece in pieces)
     sample = plain
     if is_repair:
         # Their own rates vary by chance too, which counts as a smaller sample.
-        share = max(counts.sum() / patterns.counts.sum(), _LEAST_SHARE)
+        share = max(counts.sum() / (patterns.counts @ evidence.share), _LEAST_SHARE)
         sample = plain.thinned(share)
         parts = tuple(replace(part, sample=part.sample.thinned(share)) for part in parts)
     covered = not any(part.is_blind(part.said <= n_labels) for part in parts)
-    if selection.strata is None and len(parts) == 1:
-        return Comparison(plain, sample, parts, covered, is_repair)
+    if evidence.strata is None and len(parts) == 1:
+        return Comparison(plain, sample, parts, covered, shares, is_repair)
     n_used = patterns.counts[np.any([frame for _, frame, _ in pieces], axis=0) & patterns.checked]
     stacked = _stack([part.sample for part in parts], n_used.sum())
-    return Comparison(plain, stacked.where(stacked.said <= n_labels), parts, covered, is_repair)
+    return Comparison(
+        plain, stacked.where(stacked.said <= n_labels), parts, covered, shares, is_repair
+    )
 
 
 def _outcomes(codes: Ints, n_labels: int) -> Ints:
@@ -164,7 +177,7 @@ def _pieces(
     The vote of several models on the shared items says little about items that one model
     labelled. So an unchecked partition learns from its own models' vote on the checked items.
     """
-    patterns, coverage = context.patterns, context.selection.coverage
+    patterns, coverage = context.patterns, context.evidence.coverage
 
     def outcome_counts(part: Bools) -> Floats:
         return totals(said[part], counts[part], context.n_labels + 2)
@@ -172,7 +185,7 @@ def _pieces(
     rest = said >= 0
     for partition in coverage.unchecked if context.is_derived(name) else ():
         asked = np.all([patterns.llm[voter] != MISSING for voter in partition.voters], axis=0)
-        share = patterns.counts[partition.patterns].sum() / patterns.counts.sum()
+        share = counts[partition.patterns].sum() / patterns.counts.sum()
         frame = coverage.frame & asked
         if share < _NEGLIGIBLE_PARTITION and not (frame & patterns.checked).any():
             continue
@@ -185,7 +198,7 @@ def _pieces(
 def _stratify(
     context: "Context", said: Ints, frame: Bools, outcome_counts: Floats, counts: Floats
 ) -> Strata:
-    patterns, drawn_on = context.patterns, context.selection.strata
+    patterns, drawn_on = context.patterns, context.evidence.strata
     keys = [said[frame]] if drawn_on is None else [said[frame], drawn_on[frame]]
     in_frame, example, sizes = distinct_rows(keys, len(keys[0]), counts[frame])
     stratum = np.zeros(len(said), dtype=np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import count_votes, distinct_rows, strict_plurality
-from annotaudit.table import ABSENT, MISSING, TIE, Answers, TaskTable
+from annotaudit.table import ABSENT, MISSING, SKIPPED, TIE, UNLABELLABLE, Answers, TaskTable
 
 # Merging whole groups keeps the merged ones independent, and bounds the cost of resampling.
 _MOST_GROUPS = 1000
@@ -30,7 +30,9 @@ class Patterns:
     """The gold label as a single vote, or else the humans' votes, all for any settled label."""
     is_gold: bool
     groups: Ints | None
-    design_strata: Ints | None
+    strata: Ints | None
+    skipped: Bools
+    unlabellable: Bools
 
     @cached_property
     def n_raters(self) -> Ints:
@@ -43,6 +45,11 @@ class Patterns:
     @cached_property
     def checked(self) -> Bools:
         return self.n_raters > 0
+
+    @cached_property
+    def reached(self) -> Bools:
+        """Chosen for checking, whatever people then answered."""
+        return self.checked | self.skipped | self.unlabellable
 
     @cached_property
     def reference(self) -> Ints:
@@ -84,7 +91,7 @@ def find_patterns(
     groups = None if task.groups is None else task.groups % _MOST_GROUPS
     settled = None if task.settled is None else _codes(task.settled, n_items)
     signatures = _human_signatures(humans, n_labels, n_items)
-    others = [apart, gold, groups, task.strata, signatures, settled]
+    others = [apart, gold, groups, task.strata, signatures, settled, _passed_over(task)]
     of_item, example, counts = distinct_rows(
         [*llm_codes, *(column for column in others if column is not None)], n_items
     )
@@ -97,6 +104,8 @@ def find_patterns(
         gold = gold[example]
     elif trust_people and human_votes.any():
         gold = strict_plurality(final_votes, tie=MISSING, nobody=MISSING)
+    passed = np.zeros(len(counts)) if others[-1] is None else others[-1][example]
+    final_votes = final_votes if gold is None else count_votes([gold], *shape)
     return Patterns(
         of_item=of_item,
         counts=counts,
@@ -104,11 +113,22 @@ def find_patterns(
         voters=voters,
         llm_votes=count_votes((llm[name] for name in voters), *shape),
         human_votes=human_votes,
-        reference_votes=final_votes if gold is None else count_votes([gold], *shape),
+        reference_votes=final_votes * (passed != UNLABELLABLE),
         is_gold=gold is not None,
         groups=None if groups is None else groups[example],
-        design_strata=None if task.strata is None else task.strata[example],
+        strata=None if task.strata is None else task.strata[example],
+        skipped=passed == SKIPPED,
+        unlabellable=passed == UNLABELLABLE,
     )
+
+
+def _passed_over(task: TaskTable) -> Ints | None:
+    if task.skipped is None and task.unlabellable is None:
+        return None
+    codes = np.zeros(task.n_items, dtype=np.int8)
+    for code, rows in ((SKIPPED, task.skipped), (UNLABELLABLE, task.unlabellable)):
+        codes[[] if rows is None else rows] = code
+    return codes
 
 
 def _codes(answers: Answers, n_items: int) -> Ints:

@@ -34,7 +34,7 @@ def is_quick(context: Context) -> bool:
 def repair_sections(measured: Measured, task: Task) -> dict[str, Any]:
     context = measured.context
     is_wanted = REPAIRED == context.study.train_on not in context.patterns.llm
-    is_needed = task.verdict != "pass" and context.selection.kind not in ("none", "all-items")
+    is_needed = task.verdict != "pass" and context.evidence.kind not in ("none", "all-items")
     if context.train_on is None or not (is_wanted or is_needed):
         return {}
     if reason := why_no_repair(context):

@@ -40,10 +40,12 @@ def offsets_help(task: Task, recovery: Recovery | None) -> bool:
 def exported_accuracy(context: Context, task: Task, *, force_offsets: bool = False) -> Estimate:
     """A row with no label counts as wrong."""
     patterns, name = context.patterns, context.train_on
-    n_unchecked = patterns.count(unchecked(context))
-    if name is None or not n_unchecked:
+    n_unchecked = patterns.count(estimated(context))
+    if name is None or not unchecked(context).any():
         return estimate(None, "no row rests on an LLM")
-    if context.selection.by_reference:
+    if not n_unchecked:
+        return estimate(None, "no checked item can stand for them")
+    if context.evidence.by_reference and context.evidence.excess:
         return estimate(None, "the checked items look chosen by their reference label")
     overall = next(one.accuracy for one in task.annotators if one.name == name)
     if overall.value is None:
@@ -51,7 +53,7 @@ def exported_accuracy(context: Context, task: Task, *, force_offsets: bool = Fal
     if task.n_reference < _FEWEST_CHECKED:
         return estimate(None, "too few checked items")
     rate = as_rate(overall.interval)
-    if not context.selection.coverage.unchecked:
+    if not context.evidence.coverage.unchecked:
         rows = np.flatnonzero(_is_telling(context)[patterns.of_item])
         is_right = (context.judged[name] == patterns.reference)[patterns.of_item[rows]]
         rate = _standing_for_unchecked(context, rows).rate(is_right)
@@ -73,7 +75,7 @@ def review_curve(
     patterns = context.patterns
     labels = context.per_item(context.judged[context.train_on or ""])
     rows = learnt.riskiest(labels, _is_telling(context)[patterns.of_item])
-    units, n_unchecked = _standing_for_unchecked(context, rows), patterns.count(unchecked(context))
+    units, n_unchecked = _standing_for_unchecked(context, rows), patterns.count(estimated(context))
     if not n_unchecked or not units.mass.sum():
         return ()
     is_wrong = labels[rows] != patterns.reference[patterns.of_item[rows]]
@@ -98,19 +100,25 @@ def review_curve(
 
 def unchecked(context: Context) -> Bools:
     """The patterns that an LLM was given and no person was."""
-    return ~context.patterns.checked & (context.selection.coverage.n_voters > 0)
+    answered = context.patterns.checked | context.patterns.unlabellable
+    return ~answered & (context.evidence.coverage.n_voters > 0)
+
+
+def estimated(context: Context) -> Bools:
+    """The unchecked patterns that checked ones stand for."""
+    return unchecked(context) & ~context.evidence.uncovered
 
 
 def _is_telling(context: Context) -> Bools:
-    return usable(context) & (context.selection.coverage.n_voters > 0)
+    return usable(context) & (context.evidence.coverage.n_voters > 0)
 
 
 def _standing_for_unchecked(context: Context, rows: Ints) -> Units:
     """Checked rows, each weighted by its stratum's unchecked over checked items."""
-    patterns, strata = context.patterns, context.selection.strata
+    patterns, strata = context.patterns, context.evidence.strata
     pattern, weights = patterns.of_item[rows], None
     if strata is not None:
-        sizes = totals(strata, patterns.counts * unchecked(context), 1)
+        sizes = totals(strata, patterns.counts * context.evidence.share * unchecked(context), 1)
         weights = sizes[strata[pattern]] / np.bincount(strata[pattern])[strata[pattern]]
     groups = context.learnt.kin if context.learnt else context.task.groups
     if groups is not None:

@@ -45,7 +45,7 @@ class Learnt:
 
 
 def why_no_repair(context: Context) -> str | None:
-    patterns, selection = context.patterns, context.selection
+    patterns, evidence = context.patterns, context.evidence
     kept = usable(context) & (patterns.n_llm_votes > 0)
     sizes = np.bincount(patterns.reference[kept], patterns.counts[kept])
     more = "Have people label some with `annotaudit sample`."
@@ -62,7 +62,7 @@ def why_no_repair(context: Context) -> str | None:
         return (
             f"Repair needs two classes with {rules.FEWEST_CLASS_ITEMS} checked items each. {more}"
         )
-    if not selection.covers_dataset or selection.by_reference:
+    if not evidence.covers_dataset or (evidence.by_reference and evidence.excess):
         return f"The checked items cannot stand for the others, so repair would mislearn. {more}"
     if patterns.groups is not None and len(np.unique(patterns.groups[kept])) < N_FOLDS:
         return f"Repair needs checked items from {N_FOLDS} groups or more. {more}"
@@ -143,4 +143,4 @@ def _is_beyond_the_sample(context: Context, said: Ints, checked: Ints) -> Bools:
     n_true = np.bincount(patterns.reference[patterns.of_item[checked]], minlength=context.n_labels)
     n_given = np.bincount(said[checked][said[checked] >= 0], minlength=context.n_labels)
     unseen = np.flatnonzero((n_true == 0) & (n_given < rules.FEWEST_CLASS_ITEMS))
-    return np.isin(said, unseen) | ~context.selection.coverage.frame[patterns.of_item]
+    return np.isin(said, unseen) | ~context.evidence.coverage.frame[patterns.of_item]

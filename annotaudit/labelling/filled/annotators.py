@@ -10,16 +10,19 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.filled.cells import Cell
+from annotaudit.labelling.filled.progress import MARKED_SKIP
 from annotaudit.labelling.sheet_columns import SETTLED
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import extraction_for
 from annotaudit.reading.labels import vocabulary
 from annotaudit.reading.labels.tasks import in_role_order
+from annotaudit.schema.measures import SECOND_LOOK
 from annotaudit.spelling import as_number, fold, name_key
+from annotaudit.stats.arrays import Ints
 from annotaudit.stats.patterns import count_votes, strict_plurality
 from annotaudit.study import Study
 from annotaudit.study.study import for_task
-from annotaudit.table import ABSENT, ITEM, UNPARSED, Answers, TaskTable
+from annotaudit.table import ABSENT, ITEM, SKIPPED, UNLABELLABLE, UNPARSED, Answers, TaskTable
 
 _RENAMED = " (sheet)"
 _TYPO_ODDS = 5
@@ -77,20 +80,50 @@ def relabelled(task: TaskTable, known: vocabulary.Vocabulary) -> TaskTable:
     )
 
 
+def _codes(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, str]) -> dict[str, int]:
+    parser = AnswerParser(task.labels, aliases)
+
+    def code(raw: str) -> int:
+        if raw == MARKED_SKIP:
+            return SKIPPED
+        if parser.match(raw) is None and _is_unlabellable(raw):
+            return UNLABELLABLE
+        # Read as prose, "no idea" could pass for "No".
+        return SKIPPED if is_skip(raw) and parser.match(raw) is None else parser.parse(raw)
+
+    return {raw: code(raw) for raw in {cell.raw for cell in cells}}
+
+
+def _is_passed(code: int) -> bool:
+    return code < 0 and code != UNLABELLABLE
+
+
+def with_second_looks(
+    task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, str]
+) -> list[Cell]:
+    """A later sheet's answer is the first of an item that had none, and otherwise one more."""
+    codes, again = _codes(task, cells, aliases), [one for one in cells if one.purpose == "again"]
+    kept = [cell for cell in cells if cell.purpose != "again"]
+    first_in = {cell.row: "" for cell in kept if not _is_passed(codes[cell.raw])}
+    for answers in task.with_role("human") if again else ():
+        first_in |= dict.fromkeys(np.flatnonzero(answers.dense(task.n_items) >= 0).tolist(), "")
+    for cell in again:
+        if not _is_passed(codes[cell.raw]):
+            is_first = first_in.setdefault(cell.row, cell.design_id) == cell.design_id
+            kept.append(cell if is_first else cell._replace(person=cell.person + SECOND_LOOK))
+    return kept
+
+
 def sheet_annotators(
     task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, str]
 ) -> list[Answers]:
     """One annotator per column name, over all sheets. A copy of a sheet adds nothing."""
-    parser = AnswerParser(task.labels, aliases)
-    # Read as prose, "no idea" could pass for "No".
-    codes = {
-        raw: UNPARSED if is_skip(raw) and parser.match(raw) is None else parser.parse(raw)
-        for raw in {cell.raw for cell in cells}
-    }
+    codes = _codes(task, cells, aliases)
     people: dict[str, dict[int, Cell]] = {}
-    for cell in cells:
+    # A skip gives way to any answer.
+    for cell in sorted(cells, key=lambda cell: _is_passed(codes[cell.raw])):
         earlier = people.setdefault(cell.person, {}).setdefault(cell.row or 0, cell)
-        if codes[earlier.raw] != codes[cell.raw]:
+        if codes[earlier.raw] != codes[cell.raw] and not _is_passed(codes[cell.raw]):
             advice = (
                 "The sheet has the item's row twice: delete one."
                 if earlier.file == cell.file and earlier.line != cell.line
@@ -122,6 +155,10 @@ def with_people(task: TaskTable, people: Sequence[Answers], gold: str | None) ->
     others = [answers for answers in people if all(answers is not one for one in final)]
     settled = [answers for answers in others if name_key(answers.name) == SETTLED]
     others = [answers for answers in others if name_key(answers.name) != SETTLED]
+    settled = [
+        _where_people_differ(one, [*task.with_role("human"), *others], task) for one in settled
+    ]
+    unlabellable = _unlabellable(task, [*final, *others], settled)
     golds = task.with_role("gold") or [replace(answers, role="gold") for answers in final]
     kept = [answers for answers in task.annotators if answers.role != "gold"]
     if golds:
@@ -133,7 +170,33 @@ def with_people(task: TaskTable, people: Sequence[Answers], gold: str | None) ->
             codes = np.where((codes < 0) & (agreed >= 0), agreed, codes)
         golds = [_with_codes(golds[0], codes, task)]
     annotators = in_role_order([*kept, *others, *golds])
-    return replace(task, annotators=annotators, settled=next(iter(settled), None))
+    final_word = next((one for one in settled if (one.codes >= 0).any()), None)
+    return replace(task, annotators=annotators, settled=final_word, unlabellable=unlabellable)
+
+
+def _where_people_differ(settled: Answers, people: Sequence[Answers], task: TaskTable) -> Answers:
+    """People who have since come to agree need nobody to settle it."""
+    given = np.array([one.dense(task.n_items)[settled.rows] for one in people], ndmin=2)
+    is_answer = (given >= 0) | (given == UNLABELLABLE)
+    highest = np.where(is_answer, given, UNLABELLABLE).max(axis=0, initial=UNLABELLABLE)
+    agree = (is_answer.sum(axis=0) >= 2) & ((given == highest) | ~is_answer).all(axis=0)
+    return replace(settled, codes=np.where(agree, ABSENT, settled.codes).astype(np.int16))
+
+
+def _unlabellable(
+    task: TaskTable, people: Sequence[Answers], settled: Sequence[Answers]
+) -> Ints | None:
+    """The rows that were settled so, or that somebody called so and nobody gave a label."""
+    said = [
+        one.rows[one.codes == UNLABELLABLE] for one in (*people, *settled) if one.rows is not None
+    ]
+    if not len(rows := np.unique(np.concatenate([np.empty(0, np.intp), *said]))):
+        return None
+    others = (one for one in (*task.annotators, *people, *settled) if one.role != "llm")
+    is_labelled = np.any([one.dense(task.n_items)[rows] >= 0 for one in others], axis=0)
+    for one in settled:
+        is_labelled &= one.dense(task.n_items)[rows] != UNLABELLABLE
+    return None if is_labelled.all() else rows[~is_labelled]
 
 
 def _with_codes(gold: Answers, codes: np.ndarray, task: TaskTable) -> Answers:
@@ -145,6 +208,10 @@ def _with_codes(gold: Answers, codes: np.ndarray, task: TaskTable) -> Answers:
     return replace(gold, codes=codes, rows=None, raw=raw)
 
 
+def _is_unlabellable(raw: str) -> bool:
+    return bool(re.fullmatch(r"un-?labell?able\.?", fold(raw)))
+
+
 def is_skip(raw: str) -> bool:
     return bool(_SKIP.fullmatch(re.sub(r"[\s/?!.,'\u2019()#_\u2013\u2014-]", "", fold(raw))))
 
@@ -153,7 +220,8 @@ def used_labels(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, st
     """The task's labels and the believable new ones, by the number of items that got each."""
     parser = AnswerParser(task.labels, aliases)
     codes = {raw: parser.match(raw) for raw in {cell.raw for cell in cells}}
-    unknown = Counter(c.raw for c in cells if codes[c.raw] is None and not is_skip(c.raw))
+    no_class = {raw for raw in codes if is_skip(raw) or _is_unlabellable(raw) or raw == MARKED_SKIP}
+    unknown = Counter(c.raw for c in cells if codes[c.raw] is None and c.raw not in no_class)
     new = [
         label
         for label in vocabulary.short_answers(unknown, aliases)

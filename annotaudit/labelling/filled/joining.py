@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from annotaudit.checks.reference.circular import without_copied_reference
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.labelling.design import with_designs
 from annotaudit.labelling.filled.annotators import (
     inferred_again,
     relabelled,
     sheet_annotators,
     with_people,
+    with_second_looks,
 )
 from annotaudit.labelling.filled.cells import Cell, filled_cells, no_item_in_common
+from annotaudit.labelling.filled.designs import with_designs
+from annotaudit.labelling.filled.progress import filled_draws, marked_skips
 from annotaudit.labelling.sheet_columns import PEOPLE, ROW, without_asides
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
@@ -24,10 +28,11 @@ from annotaudit.reading.grid import ANNOTATOR, Grid
 from annotaudit.reading.labels.mismatch import model_only_finding
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.study import Study
-from annotaudit.table import Answers, Dataset
+from annotaudit.table import AMBIGUOUS, REFUSAL, UNPARSED, Answers, Dataset
 
 # Repeated texts are unlike the others, so leaving many of them out would bias the estimates.
 _MOST_AMBIGUOUS = 0.05
+_UNREAD = (UNPARSED, AMBIGUOUS, REFUSAL)
 
 
 def join_sheets(
@@ -45,9 +50,10 @@ def join_sheets(
         own = filled_cells(without_asides(sheet), dataset.tasks, dataset.study, aliases)
         dataset = _with_account(dataset, sheet, own, is_alone=len(sheets) == 1)
         cells += [cell for cell in own if cell.row is not None]
-    sampled = [cell for cell in cells if cell.purpose == "sample"]
-    drawn = {(cell.task, cell.design_id): cell.file for cell in sampled if cell.design_id}
-    dataset = with_designs(_with_samples(dataset, sampled, aliases, keep_labels), drawn, designs)
+    sampled = [cell for cell in cells if cell.purpose != "repair"]
+    sampled += [cell for sheet in sheets for cell in marked_skips(sheet, dataset)]
+    filled = filled_draws(sampled, sheets, dataset)
+    dataset = with_designs(_with_samples(dataset, sampled, aliases, keep_labels), filled, designs)
     repairs, notes = {}, list(dataset.notes)
     for task in dataset.tasks:
         if own := [c for c in cells if c.purpose == "repair" and c.task == task.name]:
@@ -132,7 +138,7 @@ def _with_samples(
                     notes.append(f"With the sheet, the labels are {listed(known.labels)}.")
                 inference = model_only_finding(task.name, known)
                 task = replace(relabelled(task, known), inference=inference)
-            people = sheet_annotators(task, own, aliases)
+            people = sheet_annotators(task, with_second_looks(task, own, aliases), aliases)
             notes += _unread(people, task.labels)
             if task.with_role("gold"):
                 notes.append("The sheet's labels count as gold where an item has no gold label.")
@@ -142,13 +148,13 @@ def _with_samples(
 
 
 def _unread(people: Sequence[Answers], labels: Sequence[str]) -> Iterator[str]:
-    raws = (one.raw.filter(one.codes < 0) for one in people if one.raw is not None)
+    raws = (one.raw.filter(np.isin(one.codes, _UNREAD)) for one in people if one.raw is not None)
     if unread := Counter(raw for column in raws for raw in column):
         values = listed(sorted(unread, key=lambda raw: (-unread[raw], raw)), 8)
         cells = (
-            f"{unread.total():,} cells of the sheet, such as {values}, were not used: they are"
+            f"{unread.total():,} cells of the sheet, such as {values}, count as skips: they are"
             if unread.total() > 1
-            else f"1 cell of the sheet, {values}, was not used: it is"
+            else f"1 cell of the sheet, {values}, counts as a skip: it is"
         )
         yield (
             f"{cells} none of the labels {listed(labels, 8)}. Correct a typo, or map it with "

@@ -54,7 +54,7 @@ def load_with_repairs(
     else:
         dataset, repairs = without_copied_reference(build_dataset(others, study, paths)), {}
         if designs or design_files_near(paths):
-            from annotaudit.labelling.design import with_designs
+            from annotaudit.labelling.filled.designs import with_designs
 
             dataset = with_designs(dataset, {}, designs)
     if isinstance(source, str | os.PathLike):

@@ -79,10 +79,10 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
         if reference.sampling != "all-items":
             by = "" if reference.sampling == "random" else " and by the strata of the sample"
             yield (
-                f"Miss rates are weighted to the whole dataset: items are post-stratified by the "
+                f"Miss rates are weighted to {view.population}: items are post-stratified by the "
                 f"annotator's label{by}, with a Beta posterior in each stratum."
             )
-        if group := result.provenance.study.get("group"):
+        if group := reference.group or result.provenance.study.get("group"):
             yield f"Intervals allow for the clustering of items by {named(group)}."
         if any(one.fitted_to not in (None, "prior") for one in task.recoveries):
             yield "Offsets on the labels' scores were tested by five-fold cross-validation."

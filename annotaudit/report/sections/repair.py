@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from annotaudit import phrases
 from annotaudit.phrases import count
 from annotaudit.report.blocks import Block, Curve, Key, Paragraph, Table, point
 from annotaudit.report.commands import Step, unused
@@ -73,10 +74,11 @@ def _figures(repair: Repair) -> dict[str, tuple[Estimate, ...]]:
 
 def expected_accuracy(view: TaskView) -> Iterator[str]:
     """In the words of `export`."""
-    accuracy, rows = view.task.exported_accuracy, count(view.task.n_unchecked, "row")
+    task, accuracy = view.task, view.task.exported_accuracy
     if accuracy and accuracy.value is not None:
-        after = " That is after the export's offsets." * view.task.exports_offsets
-        yield f"Expected accuracy of the {rows} that nobody checked: {rate(accuracy)}.{after}"
+        unknown = task.reference.n_uncovered, task.reference.n_skipped
+        after = " That is after the export's offsets." * task.exports_offsets
+        yield phrases.expected_accuracy(accuracy, task.n_unchecked, *unknown) + after
 
 
 def review(view: TaskView) -> Step | None:

@@ -1,16 +1,15 @@
-"""How the checked items were chosen: at random, or by what the models said."""
+"""Whether the checked items were chosen by what the models said, and the strata that undo it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from annotaudit.checks.reference.partitions import FEWEST_EXPECTED, Coverage, find_coverage
+from annotaudit.checks.reference.partitions import Coverage
 from annotaudit.checks.reference.patterns import Patterns
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.patterns import distinct_rows, totals
+from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.stats.significance import hypergeometric_p
 
@@ -36,68 +35,23 @@ class Excess(NamedTuple):
     p_value: float
 
 
-@dataclass(frozen=True)
-class Selection:
-    kind: Literal["none", "all-items", "random", "non-random", "design"]
-    coverage: Coverage
-    strata: Ints | None = None
-    """Per pattern: within each stratum the checked items count as random. None: one stratum."""
-    excess: Excess | None = None
-    weights: Floats | None = None
-    """Per pattern: how many items a checked one stands for."""
-    covers_dataset: bool = True
-    """False when a large stratum has no checked item."""
-    by_reference: bool = False
-    """Whether the items look chosen by their reference label, which the weights cannot undo."""
-
-
-def find_selection(patterns: Patterns, n_tasks: int) -> Selection:
-    coverage = find_coverage(patterns)
-    if not patterns.checked.any():
-        return Selection("none", coverage)
-    if patterns.checked[coverage.n_voters > 0].all():
-        return Selection("all-items", coverage)
+def choice_by_labels(
+    patterns: Patterns, coverage: Coverage, level: float
+) -> tuple[Ints | None, Excess | None, bool]:
+    """Strata, if any are needed; the sign of a choice; and whether it looks made by the truth."""
     counts = patterns.counts * coverage.frame
-    n_checked = counts * patterns.checked
-    if patterns.design_strata is not None:
-        return _stratified("design", coverage, patterns.design_strata, counts, n_checked)
-
-    checked = Units(n_checked, groups=patterns.groups)
-    overlap = Criterion("", coverage.n_voters)
-    uneven = _largest_excess([overlap], counts, checked, rules.SELECTION_LEVEL) is not None
-    strata = coverage.n_voters if uneven else np.zeros_like(coverage.n_voters)
+    n_checked = counts * patterns.reached
+    checked, strata = Units(n_checked, groups=patterns.groups), patterns.strata
+    # How many models answered is weighted for, but is no sign of a choice.
+    if _largest_excess([Criterion("", coverage.n_voters)], counts, checked, rules.SELECTION_LEVEL):
+        keys = [key for key in (coverage.n_voters, strata) if key is not None]
+        strata = distinct_rows(keys, len(counts)).of_row
     criteria = list(_criteria(patterns, coverage.n_voters, n_checked))
-    excess = _largest_excess(criteria, counts, checked, rules.SELECTION_LEVEL / n_tasks)
-    if excess is not None:
-        strata = _best_strata(strata, criteria, counts, n_checked)
-        selection = _stratified("non-random", coverage, strata, counts, n_checked, excess)
-        return replace(selection, by_reference=_by_reference(patterns, criteria, n_checked))
-    if uneven:
-        return _stratified("random", coverage, strata, counts, n_checked)
-    return Selection("random", coverage)
-
-
-def is_blind_spot(unchecked_size: float, size: float, checked_rate: float) -> bool:
-    """Whether unchecked strata are too large a part of `size`, and empty by more than chance."""
-    return (
-        unchecked_size > rules.MOST_UNCHECKED_SHARE * size
-        and unchecked_size * checked_rate >= FEWEST_EXPECTED
-    )
-
-
-def _stratified(
-    kind: Literal["random", "non-random", "design"],
-    coverage: Coverage,
-    strata: Ints,
-    counts: Floats,
-    n_checked: Floats,
-    excess: Excess | None = None,
-) -> Selection:
-    strata, example, sizes = distinct_rows([strata], len(counts), counts)
-    drawn = totals(strata, n_checked, len(example))
-    weights = (sizes / np.maximum(drawn, 1))[strata] * coverage.frame
-    blind = is_blind_spot(sizes[drawn == 0].sum(), sizes.sum(), drawn.sum() / sizes.sum())
-    return Selection(kind, coverage, strata, excess, weights, not blind)
+    if (excess := _largest_excess(criteria, counts, checked, level)) is None:
+        return strata, None, False
+    strata = np.zeros_like(coverage.n_voters) if strata is None else strata
+    strata = _best_strata(strata, criteria, counts, n_checked)
+    return strata, excess, _by_reference(patterns, criteria, n_checked)
 
 
 def _by_reference(patterns: Patterns, criteria: list[Criterion], n_checked: Floats) -> bool:

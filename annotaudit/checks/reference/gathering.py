@@ -1,0 +1,147 @@
+"""Build a task's evidence: from its design, or else from what tells its checked rows apart."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from annotaudit.checks.reference.evidence import Evidence, weigh
+from annotaudit.checks.reference.patterns import Patterns, find_patterns
+from annotaudit.checks.reference.pool import Rows, filled_by_checking, pool_of
+from annotaudit.checks.reference.regions import Regions, Which, clustered_by, find_regions
+from annotaudit.checks.reference.splits import CONFIDENCE, POSITION
+from annotaudit.errors import listed
+from annotaudit.stats import rules
+from annotaudit.stats.arrays import Bools, generator
+from annotaudit.study import Study
+from annotaudit.table import ITEM, MISSING, UNCOVERED, TaskTable, group_codes, has_ids
+
+
+class Gathered(NamedTuple):
+    task: TaskTable
+    """With the skips, groups and strata that were found."""
+    patterns: Patterns
+    evidence: Evidence
+
+
+def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
+    is_design = task.strata is not None
+    # Half is for the models' labels, and half for everything else.
+    level = (rules.STATED_LEVEL if study.random_sample else rules.SELECTION_LEVEL) / n_tasks / 2
+
+    def weighed(table: TaskTable) -> Gathered:
+        patterns = find_patterns(table, trust_people=study.trust_reference)
+        return Gathered(table, patterns, weigh(patterns, level, is_design=is_design))
+
+    found = weighed(_with_skips(task))
+    if found.evidence.kind in ("none", "all-items"):
+        return found._replace(evidence=replace(found.evidence, group=study.group))
+    rng, group, notes = generator(study.seed, task.name, "evidence"), study.group, list[str]()
+    is_stated, added = (False, None) if is_design else _statement(found, study, notes)
+    rows, among = _rows(found, is_stated)
+    pool = pool_of(rows, among, rng)
+    own = filled_by_checking(pool, int(rows.checked.sum()), task.n_items, is_stated)
+    own = [name for name in own if name not in (ITEM, task.text_column, group)]
+    if own and not is_design:
+        notes.append(f"Took {listed(own)} for a record of the checking, and no sign of a choice.")
+
+    names = [name for name in task.items.columns if name not in own]
+    clustered = clustered_by(pool, [group] if group else names * (not study.no_group), level)
+    if clustered and not group:
+        group = clustered
+        found = weighed(replace(found.task, groups=group_codes(task.items, group)))
+        rows, among = _rows(found, is_stated)
+        notes.append(
+            f"Guessed --group {listed([group])}, as the checked items share its values more than "
+            "chance would have it. Turn that off with --no-group."
+        )
+
+    regions = None
+    if not is_design and found.evidence.covers_dataset:
+        rows = rows._replace(columns=rows.columns.drop(own))
+        groups = found.task.groups if clustered else None
+        regions = find_regions(rows, among if added is None else among & ~added, level, rng, groups)
+    looks_chosen = regions is not None and bool(regions.uncovered or regions.favoured)
+    if added is not None:
+        codes = np.where(added, UNCOVERED, 0 if regions is None else regions.codes)
+        which = Which("those added since the sample was stated to be random")
+        regions = Regions(codes, which, regions.favoured if regions else None)
+    evidence = found.evidence
+    if regions:
+        found = weighed(replace(found.task, strata=regions.codes))
+        by_reference = evidence.by_reference or found.evidence.by_reference
+        evidence = replace(found.evidence, by_reference=by_reference)
+        kind = "non-random" if looks_chosen else evidence.kind
+        evidence = replace(
+            evidence, kind=kind, left_out=regions.uncovered, favoured=regions.favoured
+        )
+    elif evidence.uncovered.any():
+        evidence = replace(evidence, left_out=_outside_the_draw(found))
+    return found._replace(
+        evidence=replace(evidence, is_stated=is_stated, group=group, notes=tuple(notes))
+    )
+
+
+def _with_skips(task: TaskTable) -> TaskTable:
+    """An answer that is no label is a skip too, unless somebody else gave the item one."""
+    people = [one for one in task.annotators if one.role != "llm"]
+    passed = [np.empty(0, np.intp) if task.skipped is None else task.skipped]
+    for one in people:
+        at = np.flatnonzero(one.codes < MISSING)
+        passed.append(at if one.rows is None else one.rows[at])
+    rows = np.setdiff1d(
+        np.concatenate(passed), () if task.unlabellable is None else task.unlabellable
+    )
+    for one in people if len(rows) else ():
+        rows = rows[one.dense(task.n_items)[rows] < 0]
+    return replace(task, skipped=rows.astype(np.intp) if len(rows) else None)
+
+
+def _statement(found: Gathered, study: Study, notes: list[str]) -> tuple[bool, Bools | None]:
+    """Whether --random-sample holds, and the rows that were added after it was stated."""
+    n_stated, n_items = study.random_sample, found.task.n_items
+    if isinstance(n_stated, bool) or n_items <= n_stated:
+        return bool(n_stated), None
+    if not found.patterns.reached[found.patterns.of_item[n_stated:]].any():
+        return True, np.arange(n_items) >= n_stated
+    notes.append(
+        f"--random-sample was stated for {n_stated:,} rows, and there are {n_items:,} now, so "
+        "it was not used. Pass it again if it holds for them all."
+    )
+    return False, None
+
+
+def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:
+    """All that could tell checked rows apart, and the rows that they were drawn from."""
+    task, patterns, evidence = found
+    columns = task.items.drop([ITEM] * (is_stated or not has_ids(task)))
+    if is_stated:
+        columns = columns.drop(one.name for one in columns if _counts_rows(one))
+    else:
+        columns = columns.with_row_index(POSITION, 1)
+    # A partial rerun takes the checked items first, so it has no fair set to compare them with.
+    for scores in [one for one in task.scores if len(one.rows) == task.n_items][:1]:
+        columns = columns.hstack([pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1))])
+    strata = np.zeros(len(patterns.counts), np.int8) if evidence.strata is None else evidence.strata
+    checked, frame = patterns.reached[patterns.of_item], evidence.coverage.frame[patterns.of_item]
+    return Rows(
+        columns if columns.width else task.items.select(same=pl.col(ITEM).is_null()),
+        checked,
+        strata[patterns.of_item],
+    ), frame
+
+
+def _counts_rows(column: pl.Series) -> bool:
+    """A saved index is the position under another name."""
+    steps = column.head(1000).cast(pl.Int64, strict=False).diff().tail(-1)
+    return bool((steps == 1).fill_null(False).all())
+
+
+def _outside_the_draw(found: Gathered) -> Which:
+    is_added = found.patterns.strata == UNCOVERED
+    kinds = {
+        "those added since the draw": is_added,
+        "those in a part of the draw that people have not reached": ~is_added,
+    }
+    return Which("; ".join(k for k, own in kinds.items() if (own & found.evidence.uncovered).any()))

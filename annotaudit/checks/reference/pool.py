@@ -1,0 +1,71 @@
+"""A sample of the checked and the unchecked rows, which is enough to tell the two apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from annotaudit.stats.arrays import Bools, Floats, Ints
+from annotaudit.stats.patterns import totals
+
+_MOST_CHECKED, _MOST_UNCHECKED = 2000, 4000
+_NOTHING = ["", "false", "no", "0", "0.0", "-1", "-", "none", "null", "na", "n/a", "nan", "model"]
+_STRAY_SHARE = 0.1
+
+
+class Rows(NamedTuple):
+    """Every array has an entry per item."""
+
+    columns: pl.DataFrame
+    checked: Bools
+    strata: Ints
+    """What the models' labels already explain of the choice."""
+
+
+class Pool(NamedTuple):
+    rows: Ints
+    columns: pl.DataFrame
+    checked: Bools
+    chances: Floats
+    """Of being checked, if that is random within strata."""
+
+
+def pool_of(rows: Rows, among: Bools, rng: np.random.Generator) -> Pool:
+    """Without the strata that are checked in full or not at all, which tell nothing."""
+
+    def some(chosen: Bools, most: int) -> Ints:
+        found = np.flatnonzero(chosen)
+        return found if len(found) <= most else rng.choice(found, most, replace=False)
+
+    checked, unchecked = among & rows.checked, among & ~rows.checked
+    kept = np.concatenate([some(checked, _MOST_CHECKED), some(unchecked, _MOST_UNCHECKED)])
+    chances = chances_of(rows, kept)
+    telling = (chances > 0) & (chances < 1)
+    kept = kept[telling]
+    return Pool(kept, rows.columns[kept], rows.checked[kept], chances[telling])
+
+
+def chances_of(rows: Rows, kept: Ints) -> Floats:
+    strata = rows.strata[kept]
+    return totals(strata, rows.checked[kept].astype(float), 0)[strata] / np.bincount(strata)[strata]
+
+
+def filled_by_checking(pool: Pool, n_checked: int, n_rows: int, is_stated: bool) -> list[str]:
+    """Columns that record the checking itself, such as a rater's note or a 'done' flag.
+
+    In a sample that is stated to be random, so does a column that only marks it, such as a split.
+    """
+    found = []
+    for column in pool.columns.select(pl.col(pl.String)):
+        values = column.str.head(20).str.strip_chars().str.to_lowercase().fill_null("")
+        own, others = values.filter(pool.checked), values.filter(~pool.checked)
+        n_own, n_others = (
+            int((~part.is_in(_NOTHING)).sum()) / max(len(part), 1) * n
+            for part, n in ((own, n_checked), (others, n_rows - n_checked))
+        )
+        is_marker = others.n_unique() == 1 or column.name.casefold() == "split"
+        if n_others < _STRAY_SHARE * n_own or (
+            is_stated and is_marker and not own.is_in(others.implode()).any()
+        ):
+            found.append(column.name)
+    return found

@@ -1,0 +1,136 @@
+"""The test of whether checked rows can be told from the others, and the parts that it finds.
+
+The rows are split by whatever is most surprising, and each side is tested again. A part with
+hardly any checked items is uncovered. The others become strata.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from annotaudit.checks.reference.pool import Pool, Rows, pool_of
+from annotaudit.checks.reference.splits import POSITION, Side, Split, splits_of
+from annotaudit.phrases import joined
+from annotaudit.stats import rules
+from annotaudit.stats.arrays import Bools, Ints
+from annotaudit.stats.telling_apart import clustering
+from annotaudit.table import ITEM, UNCOVERED
+
+_MOST_SPLITS = 24
+_MOST_NAMED = 3
+
+
+class Which(NamedTuple):
+    """Some rows in words, as in "those whose 'month' is not 'May'"."""
+
+    words: str
+    quotes: tuple[str, ...] = ()
+
+
+class Regions(NamedTuple):
+    codes: Ints
+    """Per item: its part, or `UNCOVERED`."""
+    uncovered: Which | None
+    favoured: Which | None
+    """The part that was checked most, where the covered ones were checked unevenly."""
+
+
+class _Part(NamedTuple):
+    among: Bools
+    path: tuple[Side, ...]
+
+
+def find_regions(
+    rows: Rows, among: Bools, level: float, rng: np.random.Generator, groups: Ints | None
+) -> Regions | None:
+    """None when nothing tells them apart. With `groups`, whole ones were checked."""
+    open_parts, parts = [_Part(among, ())], list[_Part]()
+    while open_parts:
+        part = open_parts.pop()
+        has_room = len(parts) + len(open_parts) < _MOST_SPLITS
+        sides = has_room and _split(rows, part, level, rng, groups)
+        open_parts += sides or []
+        parts += [] if sides else [part]
+    if len(parts) == 1:
+        return None
+
+    overall = rows.checked[among].mean()
+    codes, uncovered, covered = np.zeros(len(among), dtype=np.int8), [], list[_Part]()
+    for part in sorted(parts, key=lambda part: -int(part.among.sum())):
+        own = rows.checked[part.among]
+        if own.sum() < rules.FEWEST_TO_COVER and own.mean() < rules.NEGLECTED_SHARE * overall:
+            codes[part.among] = UNCOVERED
+            uncovered.append(part)
+        else:
+            codes[part.among] = len(covered)
+            covered.append(part)
+    rates = [rows.checked[part.among].mean() for part in covered]
+    is_uneven = max(rates) > rules.UNEVEN_RATES * min(rates)
+    favoured = _which([covered[int(np.argmax(rates))]]) if is_uneven else None
+    return Regions(codes, _which(uncovered) if uncovered else None, favoured)
+
+
+def _split(
+    rows: Rows, part: _Part, level: float, rng: np.random.Generator, groups: Ints | None
+) -> list[_Part] | None:
+    among = part.among if groups is None else _one_of_each(groups, rows.checked, part.among, rng)
+    pool = pool_of(rows, among, rng)
+    if not len(pool.rows):
+        return None
+    splits: list[Split] = [split for column in pool.columns for split in splits_of(column, pool)]
+    best = max(splits, key=lambda split: split.surprise, default=None)
+    if best is None or best.surprise < np.log(len(splits) / level):
+        return None
+    inside = part.among.copy()
+    inside[part.among] = best.holds(rows.columns[best.column].filter(part.among))
+    sides = [
+        _Part(inside, (*part.path, best.inside)),
+        _Part(part.among & ~inside, (*part.path, best.outside)),
+    ]
+    if not all(side.among.any() for side in sides):
+        return None
+    # With very many checked items, a preference that changes nothing is significant too.
+    low, high = sorted(rows.checked[side.among].mean() for side in sides)
+    return sides if high > rules.UNEVEN_RATES * low else None
+
+
+def _one_of_each(groups: Ints, checked: Bools, among: Bools, rng: np.random.Generator) -> Bools:
+    """A random row of each group, and a checked one where it has any."""
+    order = rng.permutation(np.flatnonzero(among))
+    row_of = np.full(groups.max() + 1, -1)
+    for rows in (order, order[checked[order]]):
+        row_of[groups[rows]] = rows
+    chosen = np.zeros_like(among)
+    chosen[row_of[row_of >= 0]] = True
+    return chosen
+
+
+def _which(parts: list[_Part]) -> Which:
+    described = []
+    for part in parts[:_MOST_NAMED]:
+        quotes: dict[str, list[str]] = {}
+        for side in part.path:
+            quotes.setdefault(side.clause, []).append(side.quote)
+        clauses = [f"{clause} {joined(own, 4)}".strip() for clause, own in quotes.items()]
+        described.append("those " + " and ".join(clauses[:_MOST_NAMED]))
+    every = (side.quote for part in parts[:_MOST_NAMED] for side in part.path if side.quote)
+    more = "; and others" * (len(parts) > _MOST_NAMED)
+    return Which("; ".join(described) + more, tuple(dict.fromkeys(every)))
+
+
+def clustered_by(pool: Pool, names: list[str], level: float) -> str | None:
+    """The column whose values the checked items share most beyond chance, if any."""
+    found = {}
+    for column in pool.columns.select(name for name in names if name not in (ITEM, POSITION)):
+        # A blank is a group of its own.
+        own = column.str.strip_chars().replace("", None).rank("dense").cast(pl.Int64)
+        groups = own.fill_null(pl.Series(-1 - np.arange(len(own)))).rank("dense").to_numpy()
+        n_checked_groups = own.filter(pool.checked).drop_nulls().n_unique()
+        if (
+            own.n_unique() >= rules.FEWEST_GROUPS
+            and n_checked_groups >= rules.FEWEST_CHECKED_GROUPS
+        ):
+            found[column.name] = clustering(groups, pool.checked, pool.chances)
+    best = max(found, key=found.__getitem__, default=None)
+    return best if best and found[best] > np.log(len(found) / level) else None
