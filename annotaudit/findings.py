@@ -214,7 +214,7 @@ POOR_SLICE = FindingKind(
     ("One slice misses too much of {}", "One slice is poor"),
     "On the {items} whose '{column}' is '{value}', {annotator} missed {n_missed:,} of "
     "{n_reference:,} '{label}' items. The rate there ({rate}) is over the accepted {limit}, and "
-    "the whole dataset's averages it away.",
+    "the overall rate hides that.",
     "Label that slice again, or leave it out.",
     command="rerun",
     marks_class=True,

@@ -18,7 +18,8 @@ from annotaudit.checks.assessment import assess
 from annotaudit.checks.derived import make_contexts
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.labelling import rounds
-from annotaudit.labelling.design import as_draws, design_text, with_designs
+from annotaudit.labelling.design import as_draws, design_text
+from annotaudit.labelling.filled.designs import with_designs
 from annotaudit.stats import rules
 from annotaudit.table import ITEM, Answers, Dataset, TaskTable
 from benchmarks.calibration import scenarios
@@ -77,7 +78,7 @@ def sitting(corpus, seed, *, as_gold, level=None):
             checked[new[0].rows[0][new[0].drawn]] = True
             path.write_text(design_text(design))
             dataset = dataset_of(corpus, checked, seed, as_gold=as_gold)
-            dataset = with_designs(dataset, {("label", design.id): "sheet"}, [path])
+            dataset = with_designs(dataset, {}, [path])
             if level:
                 dataset = replace(dataset, tasks=(replace(dataset.tasks[0], looks=(level,)),))
             verdict, n_needed = judged(dataset)

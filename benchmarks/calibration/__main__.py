@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.calibration import scenarios
-from benchmarks.calibration.rates import agreement_coverage, generator, rates
+from benchmarks.calibration import samples, scenarios
+from benchmarks.calibration.rates import agreement_coverage, generator, rates, sample_rates
 
 OTHERS = ("prevalence", "accuracy", "macro-F1", "Cohen's kappa")
 SIZES = (300, 1000)
@@ -48,6 +48,21 @@ def verdicts(n_runs):
             runs = [rates(name, scenario, n, n_runs, coverage=True) for n in SIZES]
             runs = [run | {"others": min(run[key] for key in OTHERS)} for run in runs]
             row(name, *(shares(runs, key) for key in columns))
+
+
+def real_samples(n_runs):
+    columns = {
+        "pass": "`pass`",
+        "fail": "`fail`",
+        "doubted": "Sample doubted",
+        "miss rate": "Miss rate covered",
+    }
+    header("Scenario", *columns.values())
+    for kind, group in {"Unusable": samples.UNUSABLE, "Sound": samples.SOUND}.items():
+        row(f"**{kind} labels**", *[""] * len(columns))
+        for name, scenario in group.items():
+            found = [sample_rates(name, scenario, n_runs)]
+            row(name, *(shares(found, key) for key in columns))
 
 
 def thirty(n_runs):
@@ -118,7 +133,16 @@ def settling(n_runs):
 
 TABLES = {
     table.__name__: table
-    for table in (false_passes, settling, verdicts, thirty, recovery, agreement, labels_needed)
+    for table in (
+        false_passes,
+        real_samples,
+        settling,
+        verdicts,
+        thirty,
+        recovery,
+        agreement,
+        labels_needed,
+    )
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import zlib
 from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -30,6 +32,25 @@ def rates(name, scenario, n, n_runs, *, coverage=False):
             for measure, truth in corpus.true_figures().items():
                 if found[measure].value is not None:
                     seen[measure].append(_covers(found[measure], truth))
+    return {outcome: float(np.mean(values)) for outcome, values in seen.items()}
+
+
+def sample_rates(name, scenario, n_runs):
+    """The same for the scenarios in `samples`, whose intervals are for the covered rows."""
+    seen = defaultdict(list)
+    for run in range(n_runs):
+        with TemporaryDirectory() as folder:
+            found = scenario(generator(name, 0, run), Path(folder))
+        (task,) = found.result.tasks
+        for verdict in ("fail", "pass"):
+            seen[verdict].append(task.verdict == verdict)
+        is_doubted = task.reference.sampling == "non-random" or task.reference.n_uncovered > 0
+        seen["doubted"].append(is_doubted)
+        if found.covered.height:
+            miss_rate = _estimates(task)["miss rate"]
+            seen["miss rate"].append(
+                miss_rate.value is not None and _covers(miss_rate, found.miss_rate)
+            )
     return {outcome: float(np.mean(values)) for outcome, values in seen.items()}
 
 

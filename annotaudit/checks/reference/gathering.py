@@ -13,9 +13,11 @@ from annotaudit.checks.reference.regions import Regions, Which, clustered_by, fi
 from annotaudit.checks.reference.splits import CONFIDENCE, POSITION
 from annotaudit.errors import listed
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Bools, generator
+from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.study import Study
 from annotaudit.table import ITEM, MISSING, UNCOVERED, TaskTable, group_codes, has_ids
+
+_FEW_PARTS = 3
 
 
 class Gathered(NamedTuple):
@@ -46,22 +48,30 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     if own and not is_design:
         notes.append(f"Took {listed(own)} for a record of the checking, and no sign of a choice.")
 
-    names = [name for name in task.items.columns if name not in own]
-    clustered = clustered_by(pool, [group] if group else names * (not study.no_group), level)
+    rows = rows._replace(columns=[one for one in rows.columns if one.name not in own])
+    names = [group] if group else task.items.columns * (not study.no_group)
+    among = among if added is None else among & ~added
+    clustered = clustered_by(pool, [name for name in names if name not in own], level)
+    grouped = found
     if clustered and not group:
-        group = clustered
-        found = weighed(replace(found.task, groups=group_codes(task.items, group)))
-        rows, among = _rows(found, is_stated)
+        grouped = weighed(replace(found.task, groups=group_codes(task.items, clustered)))
+    regions = None
+    if not is_design and grouped.evidence.covers_dataset:
+        groups = grouped.task.groups if clustered else None
+        regions = find_regions(rows._replace(strata=_strata(grouped)), among, level, rng, groups)
+    if regions and clustered and not group:
+        # The checked items of one month share their dates too, and are no sample of days.
+        plain = find_regions(rows, among, level, rng)
+        if plain and plain.codes.max() < _FEW_PARTS:
+            within = pool_of(rows, among & (plain.codes != UNCOVERED), rng)
+            if not clustered_by(within, [clustered], level):
+                regions, clustered = plain, None
+    if clustered and not group:
+        found, group = grouped, clustered
         notes.append(
             f"Guessed --group {listed([group])}, as the checked items share its values more than "
             "chance would have it. Turn that off with --no-group."
         )
-
-    regions = None
-    if not is_design and found.evidence.covers_dataset:
-        rows = rows._replace(columns=rows.columns.drop(own))
-        groups = found.task.groups if clustered else None
-        regions = find_regions(rows, among if added is None else among & ~added, level, rng, groups)
     looks_chosen = regions is not None and bool(regions.uncovered or regions.favoured)
     if added is not None:
         codes = np.where(added, UNCOVERED, 0 if regions is None else regions.codes)
@@ -115,21 +125,23 @@ def _statement(found: Gathered, study: Study, notes: list[str]) -> tuple[bool, B
 def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:
     """All that could tell checked rows apart, and the rows that they were drawn from."""
     task, patterns, evidence = found
-    columns = task.items.drop([ITEM] * (is_stated or not has_ids(task)))
+    columns = [one for one in task.items if one.name != ITEM or has_ids(task)]
     if is_stated:
-        columns = columns.drop(one.name for one in columns if _counts_rows(one))
+        columns = [one for one in columns if one.name != ITEM and not _counts_rows(one)]
     else:
-        columns = columns.with_row_index(POSITION, 1)
+        columns.append(pl.int_range(1, task.n_items + 1, eager=True).alias(POSITION))
     # A partial rerun takes the checked items first, so it has no fair set to compare them with.
     for scores in [one for one in task.scores if len(one.rows) == task.n_items][:1]:
-        columns = columns.hstack([pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1))])
-    strata = np.zeros(len(patterns.counts), np.int8) if evidence.strata is None else evidence.strata
+        columns.append(pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1)))
     checked, frame = patterns.reached[patterns.of_item], evidence.coverage.frame[patterns.of_item]
-    return Rows(
-        columns if columns.width else task.items.select(same=pl.col(ITEM).is_null()),
-        checked,
-        strata[patterns.of_item],
-    ), frame
+    return Rows(columns, checked, _strata(found)), frame
+
+
+def _strata(found: Gathered) -> Ints:
+    strata = found.evidence.strata
+    return (
+        np.zeros(found.task.n_items, np.int8) if strata is None else strata[found.patterns.of_item]
+    )
 
 
 def _counts_rows(column: pl.Series) -> bool:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.patterns import totals
 
 _MOST_CHECKED, _MOST_UNCHECKED = 2000, 4000
 _NOTHING = ["", "false", "no", "0", "0.0", "-1", "-", "none", "null", "na", "n/a", "nan", "model"]
@@ -16,15 +15,14 @@ _STRAY_SHARE = 0.1
 class Rows(NamedTuple):
     """Every array has an entry per item."""
 
-    columns: pl.DataFrame
+    columns: list[pl.Series]
     checked: Bools
     strata: Ints
     """What the models' labels already explain of the choice."""
 
 
 class Pool(NamedTuple):
-    rows: Ints
-    columns: pl.DataFrame
+    columns: list[pl.Series]
     checked: Bools
     chances: Floats
     """Of being checked, if that is random within strata."""
@@ -39,15 +37,11 @@ def pool_of(rows: Rows, among: Bools, rng: np.random.Generator) -> Pool:
 
     checked, unchecked = among & rows.checked, among & ~rows.checked
     kept = np.concatenate([some(checked, _MOST_CHECKED), some(unchecked, _MOST_UNCHECKED)])
-    chances = chances_of(rows, kept)
+    strata = rows.strata[kept]
+    chances = np.bincount(strata, rows.checked[kept])[strata] / np.bincount(strata)[strata]
     telling = (chances > 0) & (chances < 1)
     kept = kept[telling]
-    return Pool(kept, rows.columns[kept], rows.checked[kept], chances[telling])
-
-
-def chances_of(rows: Rows, kept: Ints) -> Floats:
-    strata = rows.strata[kept]
-    return totals(strata, rows.checked[kept].astype(float), 0)[strata] / np.bincount(strata)[strata]
+    return Pool([one.gather(kept) for one in rows.columns], rows.checked[kept], chances[telling])
 
 
 def filled_by_checking(pool: Pool, n_checked: int, n_rows: int, is_stated: bool) -> list[str]:
@@ -56,7 +50,7 @@ def filled_by_checking(pool: Pool, n_checked: int, n_rows: int, is_stated: bool)
     In a sample that is stated to be random, so does a column that only marks it, such as a split.
     """
     found = []
-    for column in pool.columns.select(pl.col(pl.String)):
+    for column in (one for one in pool.columns if one.dtype == pl.String):
         values = column.str.head(20).str.strip_chars().str.to_lowercase().fill_null("")
         own, others = values.filter(pool.checked), values.filter(~pool.checked)
         n_own, n_others = (

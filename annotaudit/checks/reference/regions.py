@@ -7,10 +7,9 @@ hardly any checked items is uncovered. The others become strata.
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from annotaudit.checks.reference.pool import Pool, Rows, pool_of
-from annotaudit.checks.reference.splits import POSITION, Side, Split, splits_of
+from annotaudit.checks.reference.splits import Side, Split, splits_of
 from annotaudit.phrases import joined
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints
@@ -42,7 +41,7 @@ class _Part(NamedTuple):
 
 
 def find_regions(
-    rows: Rows, among: Bools, level: float, rng: np.random.Generator, groups: Ints | None
+    rows: Rows, among: Bools, level: float, rng: np.random.Generator, groups: Ints | None = None
 ) -> Regions | None:
     """None when nothing tells them apart. With `groups`, whole ones were checked."""
     open_parts, parts = [_Part(among, ())], list[_Part]()
@@ -76,14 +75,15 @@ def _split(
 ) -> list[_Part] | None:
     among = part.among if groups is None else _one_of_each(groups, rows.checked, part.among, rng)
     pool = pool_of(rows, among, rng)
-    if not len(pool.rows):
+    if not len(pool.checked):
         return None
     splits: list[Split] = [split for column in pool.columns for split in splits_of(column, pool)]
     best = max(splits, key=lambda split: split.surprise, default=None)
     if best is None or best.surprise < np.log(len(splits) / level):
         return None
     inside = part.among.copy()
-    inside[part.among] = best.holds(rows.columns[best.column].filter(part.among))
+    column = next(one for one in rows.columns if one.name == best.column)
+    inside[part.among] = best.holds(column.filter(part.among))
     sides = [
         _Part(inside, (*part.path, best.inside)),
         _Part(part.among & ~inside, (*part.path, best.outside)),
@@ -122,15 +122,15 @@ def _which(parts: list[_Part]) -> Which:
 def clustered_by(pool: Pool, names: list[str], level: float) -> str | None:
     """The column whose values the checked items share most beyond chance, if any."""
     found = {}
-    for column in pool.columns.select(name for name in names if name not in (ITEM, POSITION)):
-        # A blank is a group of its own.
-        own = column.str.strip_chars().replace("", None).rank("dense").cast(pl.Int64)
-        groups = own.fill_null(pl.Series(-1 - np.arange(len(own)))).rank("dense").to_numpy()
-        n_checked_groups = own.filter(pool.checked).drop_nulls().n_unique()
-        if (
-            own.n_unique() >= rules.FEWEST_GROUPS
-            and n_checked_groups >= rules.FEWEST_CHECKED_GROUPS
-        ):
+    for column in (one for one in pool.columns if one.name in names and one.name != ITEM):
+        own = column.str.strip_chars().replace("", None)
+        checked = own.filter(pool.checked).drop_nulls()
+        if not rules.FEWEST_CHECKED_GROUPS <= checked.n_unique() < len(checked):
+            continue
+        if own.n_unique() >= rules.FEWEST_GROUPS:
+            # A blank is a group of its own.
+            codes = own.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+            groups = np.where(codes > 0, codes, len(own) + 1 + np.arange(len(own)))
             found[column.name] = clustering(groups, pool.checked, pool.chances)
     best = max(found, key=found.__getitem__, default=None)
     return best if best and found[best] > np.log(len(found) / level) else None

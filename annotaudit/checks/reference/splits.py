@@ -13,11 +13,13 @@ from annotaudit.table import ITEM
 
 POSITION, CONFIDENCE = "__position__", "__confidence__"
 
-_SUBJECTS = {POSITION: "place in the data", ITEM: "id", CONFIDENCE: "gap between the scores"}
+_SUBJECTS = {POSITION: "row number", ITEM: "id", CONFIDENCE: "gap between the scores"}
 _LONGEST_READ = 5000
 _LONGEST_QUOTE = 40
 _MOST_CATEGORIES = 100
 _FEWEST_ROWS = 3
+_NEARLY_ALL = 0.9
+_N_BETWEEN = 17
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[\p{{L}}\p{{M}}--{_UNSPACED}]+|\d+|\S"
 _ORDERS = {
@@ -51,30 +53,34 @@ def splits_of(column: pl.Series, pool: Pool) -> Iterator[Split]:
     if n_values < 2:
         return
     kinds = ("number", "date", "serial" if column.name == ITEM else "length")
-    ordered = (k for k in kinds[: 3 if is_text else 1] if _in_order(column, k) is not None)
+    ordered = (
+        k
+        for k in kinds[: 3 if is_text else 1]
+        if _is_of_kind(column.drop_nulls().gather_every(_N_BETWEEN), k)
+    )
     kind = next(ordered, None)
     is_category = is_text and n_values <= _MOST_CATEGORIES
     if kind and not (is_category and kind == "length"):
         yield _range(
             column, kind, subject + " has a length in words that" * (kind == "length"), pool
         )
-    if is_text and n_values < len(column) * 0.9:
+    if is_text and n_values < _NEARLY_ALL * len(column):
         yield from _token(column, subject, pool, is_whole=True)
     if is_text and not is_category and kind not in ("number", "date"):
         yield from _token(column, subject, pool, is_whole=False)
 
 
-def _in_order(column: pl.Series, kind: str, least_share: float = 0.9) -> Floats | None:
-    """None unless nearly all values are of this kind. The others come before every value."""
-    values = column.to_frame().select(_ORDERS[kind]).to_series().cast(pl.Float64)
-    if values.count() < least_share * column.count():
-        return None
-    return values.fill_null(-np.inf).to_numpy()
+def _in_order(column: pl.Series, kind: str) -> pl.Series:
+    return column.to_frame().select(_ORDERS[kind]).to_series().cast(pl.Float64)
+
+
+def _is_of_kind(values: pl.Series, kind: str) -> bool:
+    return _in_order(values, kind).count() >= _NEARLY_ALL * len(values)
 
 
 def _range(column: pl.Series, kind: str, subject: str, pool: Pool) -> Split:
     def values(cells: pl.Series) -> Floats:
-        return np.asarray(_in_order(cells, kind, 0))
+        return _in_order(cells, kind).fill_null(-np.inf).to_numpy()
 
     def shown(value: float) -> str:
         if kind == "date":
