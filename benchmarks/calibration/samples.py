@@ -40,7 +40,7 @@ def posts(rng, n=6000, miss=0.1, share=0.15, first_id=0):
     rows = pl.DataFrame(
         {
             "id": [f"p{at}" for at in range(first_id, first_id + n)],
-            "text": pl.Series(words).arr.to_list().list.head(pl.Series(lengths)).list.join(" "),
+            "text": [" ".join(row[:n]) for row, n in zip(words.tolist(), lengths, strict=True)],
             "date": days.astype(str),
             "likes": rng.geometric(0.05, n),
             "site": sim.column(rng.integers(8, size=n), list("ABCDEFGH")),
@@ -141,7 +141,7 @@ def copied(rng, folder):
 
 
 def threads(rng, folder, miss=0.2):
-    """Threads of about ten posts, which share their class and the model's luck. Forty are checked."""
+    """Forty threads of about ten posts, which share their class and the model's luck."""
     rows, thread = posts(rng), np.sort(rng.integers(600, size=6000))
     truth = rng.random(6000) < rng.beta(0.3, 0.7, 600)[thread]
     rows = rows.with_columns(truth=sim.column(truth), thread_id=thread)
