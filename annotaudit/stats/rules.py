@@ -49,7 +49,7 @@ FEWEST_CHECKED_GROUPS = 10
 TELLING_UNKNOWN_SHARE = 0.05
 FEWEST_COPIED = 500
 # The share of other items that one person may flag by a slip.
-MOST_SLIPS = 0.10
+MOST_SLIPS = 0.06
 # How far a class's count may lie from the classes' mean, as a share of it.
 ABOUT_EVEN = 0.20
 AS_EVEN = 0.02

@@ -28,25 +28,29 @@ def surprises(
 def oddest_range(values: Floats, checked: Bools, chances: Floats) -> tuple[float, float, float]:
     """The surprise, allowing for all that were tried, and the range: low <= value < high.
 
-    Tried are the ranges between quantiles, and the stretches that hold no checked item.
+    Tried are the ranges between quantiles, the stretches that hold no checked item, and the one
+    that holds them all.
     """
     distinct, place = np.unique(values, return_inverse=True)
     sums = [np.append(0, np.bincount(place, one).cumsum()) for one in (None, checked, chances)]
     n, seen = len(distinct), np.unique(place[checked])
     cuts = np.unique(np.searchsorted(sums[0], np.linspace(0, len(values), _N_CUTS + 1)))
     first, last = np.triu_indices(len(cuts), 1)
-    starts = np.concatenate([[0, seen[-1] + 1], seen[:-1] + 1, cuts[first]])
-    ends = np.concatenate([[seen[0], n], seen[1:], cuts[last]])
-    # The three kinds share the level equally.
-    kinds = np.array([2, len(seen) - 1, len(first)])
+    starts = np.concatenate([[0, seen[-1] + 1, seen[0]], seen[:-1] + 1, cuts[first]])
+    ends = np.concatenate([[seen[0], n, seen[-1] + 1], seen[1:], cuts[last]])
+    # The two ends, the other stretches and the quantiles each get a third of the level.
+    kinds = np.array([2, len(seen), len(first)])
     sizes, n_checked, n_expected = (one[ends] - one[starts] for one in sums)
     found = surprises(sizes, n_checked, n_expected, (len(values), int(checked.sum())))
     best = int(np.argmax(found := found - np.log(3 * np.repeat(kinds, kinds))))
-    # A stretch reaches to the checked items on both sides, whatever the pool left out.
-    is_gap = best < kinds[:2].sum() and starts[best] > 0
-    low = np.nextafter(distinct[starts[best] - 1], np.inf) if is_gap else distinct[starts[best] % n]
-    edges = low if starts[best] else -np.inf, distinct[ends[best]] if ends[best] < n else np.inf
-    return float(found[best]), float(edges[0]), float(edges[1])
+
+    def edge(at: int) -> float:
+        """Right after a checked item, whatever the pool left out."""
+        if at in (0, n):
+            return np.inf if at else -np.inf
+        return float(np.nextafter(distinct[at - 1], np.inf) if at - 1 in seen else distinct[at])
+
+    return float(found[best]), edge(starts[best]), edge(ends[best])
 
 
 def clustering(groups: Ints, checked: Bools, chances: Floats) -> float:

@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 
@@ -39,7 +40,9 @@ def sample_rates(name, scenario, n_runs):
     """The same for the scenarios in `samples`, whose intervals are for the covered rows."""
     seen = defaultdict(list)
     for run in range(n_runs):
-        with TemporaryDirectory() as folder:
+        # Trying a repair would take most of the time, and changes no verdict.
+        no_repair = mock.patch("annotaudit.checks.repair.advice._QUICK_CELLS", 0)
+        with TemporaryDirectory() as folder, no_repair:
             found = scenario(generator(name, 0, run), Path(folder))
         (task,) = found.result.tasks
         for verdict in ("fail", "pass"):

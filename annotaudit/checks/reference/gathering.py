@@ -42,15 +42,15 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     rng, group, notes = generator(study.seed, task.name, "evidence"), study.group, list[str]()
     is_stated, added = (False, None) if is_design else _statement(found, study, notes)
     rows, among = _rows(found, is_stated)
+    among = among if added is None else among & ~added
     pool = pool_of(rows, among, rng)
-    own = filled_by_checking(pool, int(rows.checked.sum()), task.n_items, is_stated)
+    own = filled_by_checking(pool, int(rows.checked.sum()), int(among.sum()), is_stated)
     own = [name for name in own if name not in (ITEM, task.text_column, group)]
     if own and not is_design:
         notes.append(f"Took {listed(own)} for a record of the checking, and no sign of a choice.")
 
     rows = rows._replace(columns=[one for one in rows.columns if one.name not in own])
     names = [group] if group else task.items.columns * (not study.no_group)
-    among = among if added is None else among & ~added
     clustered = clustered_by(pool, [name for name in names if name not in own], level)
     grouped = found
     if clustered and not group:

@@ -18,6 +18,7 @@ from annotaudit.table import ITEM, UNCOVERED
 
 _MOST_SPLITS = 24
 _MOST_NAMED = 3
+_SLIVER = 0.1
 
 
 class Which(NamedTuple):
@@ -107,15 +108,17 @@ def _one_of_each(groups: Ints, checked: Bools, among: Bools, rng: np.random.Gene
 
 
 def _which(parts: list[_Part]) -> Which:
-    described = []
-    for part in parts[:_MOST_NAMED]:
+    """The largest come first."""
+    least, described = _SLIVER * parts[0].among.sum(), []
+    named = [part for part in parts[:_MOST_NAMED] if part.among.sum() >= least]
+    for part in named:
         quotes: dict[str, list[str]] = {}
         for side in part.path:
             quotes.setdefault(side.clause, []).append(side.quote)
         clauses = [f"{clause} {joined(own, 4)}".strip() for clause, own in quotes.items()]
         described.append("those " + " and ".join(clauses[:_MOST_NAMED]))
-    every = (side.quote for part in parts[:_MOST_NAMED] for side in part.path if side.quote)
-    more = "; and others" * (len(parts) > _MOST_NAMED)
+    every = (side.quote for part in named for side in part.path if side.quote)
+    more = ", and some others" * (len(parts) > len(named))
     return Which("; ".join(described) + more, tuple(dict.fromkeys(every)))
 
 

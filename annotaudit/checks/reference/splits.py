@@ -84,23 +84,24 @@ def _range(column: pl.Series, kind: str, subject: str, pool: Pool) -> Split:
 
     def shown(value: float) -> str:
         if kind == "date":
-            return str(np.datetime64(int(np.ceil(value)), "D"))
-        return f"{np.ceil(value):,.0f}" if column.name == POSITION else f"{value:.10g}"
+            return str(np.datetime64(int(value), "D"))
+        return f"{value:,.0f}" if column.name == POSITION else f"{value:.10g}"
 
     own = values(column)
     surprise, low, high = oddest_range(own, pool.checked, pool.chances)
-    # The value at the edge is one that a checked row has, so the words say on which side it lies.
-    is_open = np.nextafter(low, -np.inf) in own
-    start = np.nextafter(low, -np.inf) if is_open else low
-    after, before = ("is over", "is at most") if is_open else ("is at least", "is under")
-    if not np.isfinite(start) and not np.isfinite(high):
+    within = (own >= low) & (own < high)
+    first, last = own[within].min(initial=np.inf), own[within].max(initial=-np.inf)
+    before = own[own < low].max(initial=-np.inf)
+    if not np.isfinite(last):
+        inside, outside, edge = "is blank", "is filled", ""
+    elif high == np.inf and not np.isfinite(before):
         inside, outside, edge = "is filled", "is blank", ""
-    elif not np.isfinite(high):
-        inside, outside, edge = after, before, shown(start)
-    elif not np.isfinite(start):
-        inside, outside, edge = "is under", "is at least", shown(high)
+    elif high == np.inf:
+        inside, outside, edge = "is over", "is at most", shown(before)
+    elif not np.isfinite(before):
+        inside, outside, edge = "is at most", "is over", shown(last)
     else:
-        inside, outside, edge = "is between", "is not between", f"{shown(start)} and {shown(high)}"
+        inside, outside, edge = "is between", "is not between", f"{shown(first)} and {shown(last)}"
     sides = (
         Side(f"{subject} {words} {edge}")
         if column.name == POSITION
