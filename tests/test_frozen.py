@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import jsonschema
+import polars as pl
 import pytest
 
 from annotaudit import audit, load_result
@@ -58,6 +59,21 @@ def test_scores():
 def test_sheet_and_design():
     (task,) = audit([FROZEN / "sample-1/labels.csv", FROZEN / "sample-1/sheet.csv"]).tasks
     assert (task.reference.sampling, task.n_reference) == ("design", 8)
+
+
+@pytest.mark.parametrize(("folder", "n_reference"), [("sample-1", 8), ("sample-3", 5)])
+def test_a_design_still_holds_when_rows_are_appended(folder, n_reference):
+    data = pl.read_csv(FROZEN / folder / "labels.csv", infer_schema=False)
+    more = data.head(3).with_columns(pl.first() + "-new")
+    (task,) = audit([pl.concat([data, more]), FROZEN / folder / "sheet.csv"]).tasks
+    found = task.reference
+    assert (found.sampling, task.n_reference, found.n_uncovered) == ("design", n_reference, 3)
+
+
+def test_a_design_with_keys_and_an_order():
+    data = pl.read_csv(FROZEN / "sample-3/labels.csv").reverse()[1:]
+    found = audit([data, FROZEN / "sample-3/sheet.csv"]).tasks[0].reference
+    assert (found.sampling, found.n_skipped, found.n_unlabellable) == ("design", 1, 1)
 
 
 def test_scores_that_diagnose_saved(tmp_path):
