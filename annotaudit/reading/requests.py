@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic.alias_generators import to_snake
+
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.reading.columns.names import id_rank
 from annotaudit.reading.formats import archives, json_text
 from annotaudit.reading.formats.file import File, as_utf8
 
@@ -20,7 +24,11 @@ _TURNS = ("messages", "input", "contents", "inputText")
 _ROLES = {"system": "system", "developer": "system", "user": "user"}
 _ROLES |= {"assistant": "assistant", "model": "assistant"}
 _SHAPING = {"response_format", "tools", "thinking", "reasoning", "reasoning_effort", "logit_bias"}
-_SHAPING |= {"text", "toolConfig", "output_config", "responseSchema", "response_schema"}
+_SHAPING |= {"text", "tool_config", "output_config", "output_format", "thinking_config"}
+_SHAPING |= {"response_schema", "response_json_schema", "response_mime_type"}
+_ELSEWHERE = {"cached_content", "previous_response_id", "conversation"}
+_NESTING = ("config", "generationConfig", "generation_config", "extra_body", "google")
+_snake, _id_rank = cache(to_snake), cache(id_rank)
 
 
 @dataclass
@@ -29,6 +37,8 @@ class Requests:
     """By id."""
     settings: set[str] = field(default_factory=set)
     """The names of other fields that shape a reply."""
+    elsewhere: set[str] = field(default_factory=set)
+    """The names of fields that point to a part of the prompt which only the provider holds."""
 
 
 class _UnreadableError(Exception):
@@ -51,9 +61,10 @@ def read_requests(paths: Sequence[Path]) -> Requests:
                     )
             except _UnreadableError as reason:
                 raise AnnotauditError(f"{path}, request {number:,} {reason}.") from None
-            config = body.get("generationConfig") or body.get("generation_config")
-            names = [*body, *config] if isinstance(config, dict) else body
-            found.settings |= _SHAPING.intersection(names)
+            found.settings |= {name for name in body if _snake(name) in _SHAPING}
+            found.elsewhere |= {name for name in body if _snake(name) in _ELSEWHERE}
+            if isinstance(body.get("prompt"), dict):  # a template that OpenAI stores
+                found.elsewhere.add("prompt")
         if not number:
             raise AnnotauditError(f"The request file {path} holds no requests. Check the file.")
     return found
@@ -97,16 +108,31 @@ def _id_and_body(record: Any) -> tuple[str, dict[str, Any]]:
             "Anthropic, Gemini or Bedrock"
         )
     id = _first(fields, _IDS)
+    # Vertex AI has no field for it, and hands back whatever came with the request.
+    for own in (fields, fields.get("metadata"), body.get("labels")) if id is None else ():
+        names = own if isinstance(own, dict) else {}
+        if ranks := {name: rank for name in names if (rank := _id_rank(name)) is not None}:
+            id = names["key" if "key" in ranks else min(ranks, key=ranks.__getitem__)]
+            break
     if not isinstance(id, str | int) or not str(id).strip():
         raise _UnreadableError(
             f"has no id, and order is never trusted. Give each request one of {listed(_IDS)}"
         )
-    return _unicode(str(id)), body
+    return _unicode(str(id)), _flattened(body)
+
+
+def _flattened(body: dict[str, Any]) -> dict[str, Any]:
+    """The fields that are set, with those that Google's formats keep a level down."""
+    flat = {name: value for name, value in body.items() if value is not None}
+    for name in _NESTING:
+        if isinstance(body.get(name), dict):
+            flat = _flattened(body[name]) | flat
+    return flat
 
 
 def _messages(body: dict[str, Any]) -> list[tuple[str, str]]:
     system, said = _text(_first(body, _SYSTEMS) or ""), _first(body, _TURNS)
-    if said is None and "prompt" in body:
+    if said is None and isinstance(body.get("prompt"), str | list):
         return [("text", _text(body["prompt"]))]
     turns = [_turn(each) for each in (said if isinstance(said, list) else [said] if said else [])]
     if not any(role == "user" for role, _ in turns):

@@ -28,7 +28,7 @@ class SentRequests:
 
     source = ""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], *, has_system: bool = False) -> None:
         self.name = ", ".join(names)
         read = read_requests([Path(expanduser(name)) for name in names])  # noqa: PTH111
         self.ids = clean_ids(pl.Series(ITEM, list(read.messages)))
@@ -36,6 +36,15 @@ class SentRequests:
         if len(self._messages) < len(read.messages):
             twins = self.ids.filter(self.ids.is_duplicated())
             raise AnnotauditError(f"{self.name} spells the id '{twins[0]}' in two ways. Keep one.")
+        if read.elsewhere:
+            fields = listed(sorted(read.elsewhere))
+            where = f"{self.name} points with {fields} to text that only the provider holds"
+            if not has_system:
+                raise AnnotauditError(
+                    f"{where}, and without it the model would be asked another question. Give "
+                    "that text with --system, or the whole prompt with --prompt."
+                )
+            _log.info(f"{where}. --system takes its place.")
         if read.settings:
             _log.info(
                 f"The requests also set {listed(sorted(read.settings))}. Only their messages are "
@@ -97,7 +106,8 @@ class Prompts:
                 "--model needs --prompt FILE: a text such as 'Is this spam? {{ text }}', or a JSON "
                 "list of messages. Or give the batch file that was sent, with --requests."
             )
-        self.requests = SentRequests(study.requests) if study.requests else None
+        sent, has_system = study.requests, bool(study.system)
+        self.requests = SentRequests(sent, has_system=has_system) if sent else None
         self._has_request: dict[str, bool] = {}
         self._is_accounted_for = False
         self.of("")

@@ -123,3 +123,23 @@ def test_a_request_that_cannot_be_rerun_is_named(read, second, message):
 def test_another_kind_of_file_is_refused(read, content, message):
     with pytest.raises(AnnotauditError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"request": gemini("systemInstruction") | {"labels": {"team": "x", "item_id": "a"}}},
+        {"request": gemini("systemInstruction") | {"labels": {"key": "a", "id": "b"}}},
+        {"request": gemini("systemInstruction"), "metadata": {"key": "a"}},
+        {"request": gemini("systemInstruction"), "id": "a"},
+    ],
+)
+def test_vertex_keeps_its_id_wherever_the_sender_put_it(read, line):
+    assert read([line]).messages == {"a": WANTED}
+
+
+def test_the_config_of_googles_sdk_is_read(read):
+    config = {"system_instruction": "Judge.", "response_json_schema": {}, "cached_content": None}
+    found = read([{"key": "a", "request": {"contents": gemini("")["contents"], "config": config}}])
+    assert (found.messages, found.elsewhere) == ({"a": WANTED}, set())
+    assert found.settings == {"response_json_schema"}

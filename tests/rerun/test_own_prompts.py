@@ -178,3 +178,25 @@ def test_diagnose_says_which_experiments_need_a_template(run, batch):
         assert f"Skipping {name}" in result.stderr
     assert found["readout"].verdict == "recovered"
     assert task.remedies[0].action == "apply-offsets"
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("cachedContent", {"cachedContent": "cachedContents/1"}),
+        ("cached_content", {"config": {"cached_content": "cachedContents/1"}}),
+        ("cached_content", {"extra_body": {"google": {"cached_content": "cachedContents/1"}}}),
+        ("previous_response_id", {"previous_response_id": "resp_1"}),
+        ("prompt", {"prompt": {"id": "pmpt_1"}}),
+    ],
+)
+def test_an_instruction_that_only_the_provider_holds_is_asked_for(run, batch, server, name, fields):
+    request = {"contents": [{"parts": [{"text": "Cold soup"}]}], "labels": {"id": "a"}, **fields}
+    request["generationConfig"] = {"responseJsonSchema": {"type": "string"}}
+    write_lines("private/sent.jsonl", [{"request": request}])
+    refused = run("score", *batch[4:])
+    assert (refused.exit_code, server.bodies) == (2, [])
+    assert f"'{name}'" in refused.stderr and "--system" in refused.stderr
+    assert "also set 'responseJsonSchema'" in run("score", *batch[4:], "--system", "Good?").stderr
+    assert [turn["content"] for turn in server.bodies[0]["messages"]] == ["Good?", "Cold soup"]
+    assert load_scores("scores.csv").frame["item"].to_list() == ["a"]
