@@ -38,7 +38,10 @@ def open_scorer(options: ModelOptions) -> Scorer:
     except ImportError as error:
         if (error.name or "").startswith("annotaudit"):
             raise
-        raise missing_extra("models", "Rerunning a model") from None
+        raise AnnotauditError(
+            f"The model libraries are installed, but fail to load ({_first_cause(error)}). Their "
+            "versions may not fit together: pip install --upgrade accelerate transformers torch"
+        ) from None
     return LocalScorer(checkpoint, options)
 
 
@@ -48,6 +51,13 @@ def release_model() -> None:
         loading.unload()
     if start := sys.modules.get("annotaudit.scoring.cluster.start"):
         start.leave()
+
+
+def _first_cause(error: BaseException) -> str:
+    """transformers wraps it in an error that names only the class that was asked for."""
+    while error.__cause__:
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def _require(extra: str, purpose: str, *modules: str) -> None:

@@ -114,8 +114,21 @@ def test_own_code_for_an_older_transformers_is_explained(tmp_path, monkeypatch):
         scores(folder, trust_remote_code=True)
 
 
+def test_libraries_that_do_not_fit_together_are_not_called_missing(llama, monkeypatch):
+    class Clash:
+        def find_spec(self, name, *_):
+            if name == "annotaudit.scoring.local.scorer":
+                cause = ImportError("cannot import name 'X' from 'accelerate'")
+                raise ModuleNotFoundError("Could not import module 'PreTrainedModel'") from cause
+
+    monkeypatch.delitem(sys.modules, "annotaudit.scoring.local.scorer", raising=False)
+    monkeypatch.setattr(sys, "meta_path", [Clash(), *sys.meta_path])
+    with pytest.raises(AnnotauditError, match=r"installed, but fail to load .*from 'accelerate'"):
+        scores(llama)
+
+
 @pytest.mark.parametrize(
-    ("name", "least"), [("torch", (2, 6)), ("resvg-py", (0, 3, 3)), ("accelerate", (1,))]
+    ("name", "least"), [("torch", (2, 6)), ("resvg-py", (0, 3, 3)), ("accelerate", (1, 2))]
 )
 def test_no_version_that_is_known_to_fail_is_allowed(name, least):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
