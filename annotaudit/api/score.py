@@ -70,7 +70,7 @@ def score(
             if dry_run:
                 describe_run(jobs, scorer, path)
                 return None
-            frame = run(jobs, scorer, path, study.readout)
+            frame = run(jobs, scorer, path, study.readout, examples=study.examples)
     finally:
         release_model()
     return path or frame

@@ -24,6 +24,7 @@ from annotaudit.schema.repair import REPAIRED
 from annotaudit.scoring.words import check_assignments, label_words
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.store import ScoreFile
+from annotaudit.store.journal import displaced_path
 from annotaudit.store.replies import replies_path
 from annotaudit.study.study import for_task
 from annotaudit.study.toml import named_files
@@ -90,7 +91,7 @@ def _start_from_report(report: Path, outputs: Iterable[Path]) -> None:
     for output in outputs:
         earlier = report / output.name
         if (report / "result.json").is_file() and is_derived(earlier):
-            for copy in (output, replies_path(output.with_name(SCORES))):
+            for copy in (output, displaced_path(output), replies_path(output.with_name(SCORES))):
                 if (report / copy.name).is_file() and not copy.exists():
                     with replacing(copy) as temporary:
                         shutil.copyfile(report / copy.name, temporary)

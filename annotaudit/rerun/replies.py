@@ -19,6 +19,7 @@ from annotaudit.study import Study
 from annotaudit.table import UNPARSED
 
 _READING = {"alias", "missing", "answer_field", "answer_pattern", "threshold"}
+_BLANK = "[blank]"  # an empty text would stand for a call that failed
 
 
 class ReplyReader:
@@ -43,7 +44,7 @@ class ReplyReader:
         return label, None if scores is None or scores[1][label] else scores
 
     def raw(self, reply: Reply) -> str | None:
-        return reply.text + CUT_OFF * reply.cut_off if self._study.examples else None
+        return (reply.text + CUT_OFF * reply.cut_off or _BLANK) if self._study.examples else None
 
     def _parser(self, words: tuple[str, ...]) -> AnswerParser:
         """The model answers in the label words, which come before any other spelling."""

@@ -47,5 +47,5 @@ def score_items(
     job = Job("", items, source, tuple(labels), words, task_in_prompt=task)
     job.columns()
     with nullcontext(scorer) if scorer else scorer_for(study, output) as opened:
-        frame = run([job], opened, output, study.readout)
+        frame = run([job], opened, output, study.readout, examples=study.examples)
     return load_scores(str(output)) if frame is None else score_file(frame, Path("scores"))

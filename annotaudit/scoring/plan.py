@@ -52,6 +52,8 @@ class Plan:
     n_prompts: int = 0
     n_requests: int = 0
     n_tokens: int = 0
+    answered: Prompt | None = None
+    """One that an earlier run got an answer to."""
 
 
 def make_plan(jobs: Iterable[Job], scorer: Scorer, journal: Journal, readout: str) -> Plan:
@@ -74,6 +76,8 @@ def make_plan(jobs: Iterable[Job], scorer: Scorer, journal: Journal, readout: st
             plan.n_tokens += n_tokens
     if not plan.n_rows:
         raise AnnotauditError("The data has no items to score. Check the file.")
+    if plan.answered:
+        scorer.note_answered(plan.answered)
     return plan
 
 
@@ -124,6 +128,8 @@ def _list_rows(
         prompt = job.render(values)
         key = score_key(identity, job.words, prompt)
         saved = journal.has(key)
+        if saved and plan.answered is None and journal.has_answer(key):
+            plan.answered = prompt
         if job.optional and not saved:
             continue
         earlier = journal.add_row(job.task, item, key)

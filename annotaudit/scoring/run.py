@@ -11,12 +11,18 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import LOW_MASS
-from annotaudit.phrases import percent
+from annotaudit.phrases import count, percent
 from annotaudit.scoring.plan import Job, Plan, make_plan
 from annotaudit.scoring.progress import progress
 from annotaudit.scoring.scorer import Scorer
 from annotaudit.stats.rules import LOWEST_MASS
-from annotaudit.store.journal import Journal, journal_path, open_journal, take_earlier_scores
+from annotaudit.store.journal import (
+    Journal,
+    displaced_path,
+    journal_path,
+    open_journal,
+    take_earlier_scores,
+)
 from annotaudit.store.readouts import Readouts
 from annotaudit.store.write import frames, write_scores
 
@@ -29,22 +35,28 @@ def describe_run(jobs: Iterable[Job], scorer: Scorer, output: Path | None) -> No
         if output:
             take_earlier_scores(output, journal)
             journal.copy_from(journal_path(output))
+            journal.take_displaced(output)
         _announce(make_plan(jobs, scorer, journal, "sum"), scorer)
 
 
 def run(
-    jobs: Iterable[Job], scorer: Scorer, output: Path | None, readout: str
+    jobs: Iterable[Job], scorer: Scorer, output: Path | None, readout: str, *, examples: bool = True
 ) -> pl.DataFrame | None:
-    """The rows, with their record; or None, when they went to `output`."""
+    """The rows, with their record; or None, when they went to `output`.
+
+    Without `examples`, the scores that `output` no longer holds are kept without their replies.
+    """
     with open_journal(output) as journal:
         if output:
             take_earlier_scores(output, journal)
+            journal.take_displaced(output)
         n_earlier = journal.n_saved()
         plan = make_plan(jobs, scorer, journal, readout)
-        if n_earlier and (n_stale := journal.n_unlisted()):
+        if output and (n_stale := journal.n_unlisted()):
             _log.info(
                 f"{n_stale:,} of the scores in {output} are for another model, prompt, label words "
-                "or text. They will be replaced when this run ends."
+                f"or text. They will be replaced there, and kept in {displaced_path(output)}: "
+                "going back to them costs nothing."
             )
         _announce(plan, scorer)
         summary = Summary(bool(scorer.identity.samples))
@@ -53,6 +65,8 @@ def run(
                 with progress(plan.n_prompts) as advance:
                     for job in plan.jobs.values():
                         _score_pending(job, plan.scorers[job.task], journal, advance)
+            if output:
+                journal.set_aside(output, with_replies=examples)
             with closing(frames(journal, plan.records)) as parts:
                 if output:
                     write_scores(map(summary.add, parts), output)
@@ -108,18 +122,27 @@ class Summary:
         self._mass = 0.0
         self._n_shortened = 0
         self._n_censored = 0
+        self._n_failed = 0
 
     def add(self, rows: pl.DataFrame) -> pl.DataFrame:
-        self._labels.update(rows["label"])
-        self._mass += float(rows["mass"].sum())
-        self._n_shortened += int(rows["shortened"].sum())
+        self._n_failed += rows["key"].null_count()
+        scored = rows.drop_nulls("mass")
+        self._labels.update(scored["label"])
+        self._mass += float(scored["mass"].sum())
+        self._n_shortened += int(scored["shortened"].sum())
         if flags := [name for name in rows.columns if name.startswith("censored_")]:
-            counted = rows.drop_nulls("label") if self._is_sampled else rows
+            counted = scored.drop_nulls("label") if self._is_sampled else scored
             self._n_censored += int(counted.select(pl.any_horizontal(flags).sum()).item())
         return rows
 
     def notes(self) -> Iterator[str]:
-        n_items = self._labels.total()
+        if self._n_failed:
+            yield (
+                f"A call failed on {count(self._n_failed, 'item')}, and gave no label. "
+                "Run the same command again to repeat only those calls."
+            )
+        if not (n_items := self._labels.total()):
+            return
         mass = self._mass / n_items
         counts = [(label, n) for label, n in self._labels.most_common() if label is not None]
         shown = [f"{listed([label])} {n:,}" for label, n in counts[:8]] + ["..."] * (

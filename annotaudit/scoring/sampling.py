@@ -14,7 +14,7 @@ from annotaudit.scoring.plan import score_key
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Batch, Scorer
 from annotaudit.stats.arrays import Bools, Floats
-from annotaudit.store.readouts import Readouts
+from annotaudit.store.readouts import FAILED, Readouts
 from annotaudit.store.replies import Reply, ReplyCache
 
 Distribution = tuple[Floats, Bools]
@@ -66,6 +66,9 @@ class SampledScorer(Scorer):
     def cost(self, n_prompts: int, n_tokens: int, n_labels: int) -> str:
         return self._scorer.cost(n_prompts, n_tokens, n_labels)
 
+    def note_answered(self, prompt: Prompt) -> None:
+        self._scorer.note_answered(prompt)
+
     def n_requests(self, prompt: Prompt) -> int:
         return sum(not self._replies.has(key) for key in self._keys(prompt))
 
@@ -78,14 +81,17 @@ class SampledScorer(Scorer):
         ]
         n_missing = Counter(at for at, _ in missing)
         for at in (at for at in range(len(prompts)) if not n_missing[at]):
-            yield [at], self._readouts(keys[at], words)
+            readouts = self._readouts(keys[at], words)
+            if readouts.values.any():
+                self.note_answered(prompts[at])
+            yield [at], readouts
         # Seeds differ between items too, or all would share one run of random numbers.
         asks = [
             (prompts[at], int(key[:8], 16) >> 1 if self._n_samples > 1 else None)
             for at, key in missing
         ]
         for written in self._scorer.write(asks) if asks else ():
-            self._replies.save([(missing[number][1], reply) for number, reply in written])
+            self._replies.save([(missing[n][1], reply) for n, reply in written if reply])
             for at in (missing[number][0] for number, _ in written):
                 n_missing[at] -= 1
                 if not n_missing[at]:
@@ -98,11 +104,12 @@ class SampledScorer(Scorer):
 
     def _readouts(self, keys: list[str], words: Sequence[str]) -> Readouts:
         assert self._reader
-        replies = [self._replies.load(key) for key in keys]
+        replies = [reply for key in keys if (reply := self._replies.load(key))]
+        n_failed = len(keys) - len(replies)
         readings = [self._reader.read(reply, words) for reply in replies]
         for reply, (label, scores) in zip(replies, readings, strict=True):
             outcome = "unread" if label < 0 else "tokens" if scores else "shares"
-            self._seen["cut off" if reply.cut_off else outcome] += 1
+            self._seen["cut off" if reply.cut_off else outcome if reply.text else "blank"] += 1
             if (
                 self._seen.total()
                 == _N_UNREAD_TO_WARN
@@ -114,6 +121,8 @@ class SampledScorer(Scorer):
                 )
         values, censored = combined(readings, len(words))
         texts = [self._reader.raw(reply) for reply in replies]
+        if n_failed:
+            texts = [*filter(None, texts), *[FAILED] * n_failed]
         raw = texts[0] if len(texts) == 1 else json.dumps(texts, ensure_ascii=False)
         return Readouts(
             np.tile(values, (1, 3, 1)),

@@ -20,8 +20,8 @@ Batch = tuple[list[int], Readouts]
 """Positions among the prompts, and their readouts."""
 Ask = tuple[Prompt, int | None]
 """A prompt to reply to, and the seed to sample with. None asks for the likeliest reply."""
-Written = list[tuple[int, Reply]]
-"""Positions among the asks, and their replies."""
+Written = Sequence[tuple[int, Reply | None]]
+"""Positions among the asks, and their replies. None stands for a call that failed."""
 DEFAULT_MAX_TOKENS = 1024
 
 
@@ -80,6 +80,9 @@ class Scorer(ABC):
         """The scorer of one task. Only one that reads replies differs by task."""
         return self
 
+    def note_answered(self, prompt: Prompt) -> None:  # noqa: B027
+        """An earlier run got an answer to this, so a few failures now are their items' own."""
+
     def n_requests(self, prompt: Prompt) -> int:
         """How many times the model must still be asked, for a prompt that has no score."""
         return 1
@@ -113,8 +116,8 @@ class Scorer(ABC):
         order = np.argsort([row for positions, _ in batches for row in positions])[rows]
         fields = {
             name: np.concatenate([getattr(readouts, name) for _, readouts in batches])[order]
-            for name, value in vars(batches[0][1]).items()
-            if value is not None
+            for name in vars(batches[0][1])
+            if all(getattr(readouts, name) is not None for _, readouts in batches)
         }
         return Readouts(**fields)
 

@@ -6,7 +6,7 @@ unless a sampled reply quotes it.
 
 import logging
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.store.readouts import Readouts
+from annotaudit.store.readouts import Readouts, has_failed
 
 _TABLE = """
 CREATE TABLE IF NOT EXISTS scores (
@@ -32,11 +32,19 @@ _DECIMALS = 6  # as in a score file, so that a score is the same fresh or read b
 class ScoreCache:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        connection.create_function("has_failed", 1, has_failed)
+        with connection:
+            connection.execute("DELETE FROM scores WHERE raw IS NOT NULL AND has_failed(raw)")
 
     def has(self, key: str, *, hidden: bool = False) -> bool:
         query = "SELECT hidden IS NOT NULL FROM scores WHERE key = ?"
         row = self._db.execute(query, (key,)).fetchone()
         return row is not None and bool(row[0] or not hidden)
+
+    def has_answer(self, key: str) -> bool:
+        """A row with no label at all has only zeros."""
+        query = "SELECT 1 FROM scores WHERE key = ? AND readouts != zeroblob(length(readouts))"
+        return bool(self._db.execute(query, (key,)).fetchone())
 
     def save(self, keys: Sequence[str], readouts: Readouts) -> None:
         """A key that is already there keeps its scores, and may gain a hidden state."""
@@ -64,10 +72,22 @@ class ScoreCache:
     def copy_from(self, path: Path) -> None:
         """Add what another cache holds, and leave that one as it is."""
         if path.is_file():
-            with suppress(sqlite3.Error), closing(sqlite3.connect(path, 0)) as other, self._db:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path, 0)) as other:
                 other.execute("PRAGMA locking_mode = EXCLUSIVE")
-                rows = other.execute("SELECT * FROM scores")
-                self._db.executemany(_SAVE, ((*row, None, None)[:6] for row in rows))
+                self.add(other.execute("SELECT * FROM scores"))
+
+    def add(self, rows: Iterable[Sequence[Any]]) -> None:
+        """Rows of another cache's table, but for those of failed calls."""
+        whole = ((*row, None, None)[:6] for row in rows)
+        with self._db:
+            self._db.executemany(_SAVE, (row for row in whole if not has_failed(row[-1])))
+
+    def forget_replies(self) -> None:
+        """Keep the scores, and nothing that may quote an item."""
+        with self._db:
+            n_rows = self._db.execute("UPDATE scores SET raw = NULL WHERE raw NOT NULL").rowcount
+        if n_rows:
+            self._db.execute("VACUUM")
 
     def n_saved(self) -> int:
         return self._db.execute("SELECT count(*) FROM scores").fetchone()[0]

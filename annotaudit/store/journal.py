@@ -5,6 +5,7 @@ The run's list of rows is kept in temporary tables, so memory does not grow with
 
 import json
 import logging
+import math
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -16,7 +17,7 @@ from annotaudit.errors import AnnotauditError, NewerFormatError
 from annotaudit.store.cache import ScoreCache, connected, delete_cache, unpacked
 from annotaudit.store.layout import Record, readout_prefixes
 from annotaudit.store.read import batches, reading, records_in, typed
-from annotaudit.store.readouts import Readouts
+from annotaudit.store.readouts import Readouts, has_failed
 
 Values = Mapping[str, str]
 
@@ -24,17 +25,33 @@ _TABLES = """
 CREATE TEMP TABLE rows (task TEXT, item TEXT, key TEXT, UNIQUE (task, item));
 CREATE TEMP TABLE pending (task TEXT, key TEXT, item_values TEXT, UNIQUE (task, key));
 """
+_UNLISTED = "FROM scores WHERE rowid <= ? AND key NOT IN (SELECT key FROM rows)"
 
 
 class Journal(ScoreCache):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection)
         connection.executescript(_TABLES)
+        self._last_own: float = math.inf
+
+    def take_displaced(self, output: Path) -> None:
+        """After the output's own scores: those that it once held."""
+        self._last_own = self._db.execute("SELECT max(rowid) FROM scores").fetchone()[0] or 0
+        self.copy_from(displaced_path(output))
 
     def n_unlisted(self) -> int:
-        """Saved scores that no row of the output uses."""
-        query = "SELECT count(*) FROM scores WHERE key NOT IN (SELECT key FROM rows)"
-        return self._db.execute(query).fetchone()[0]
+        """The output's own scores that none of its new rows uses."""
+        return self._db.execute(f"SELECT count(*) {_UNLISTED}", (self._last_own,)).fetchone()[0]
+
+    def set_aside(self, output: Path, *, with_replies: bool) -> None:
+        """Keep the scores that `output` is about to lose, so that going back costs nothing."""
+        path = displaced_path(output)
+        if self.n_unlisted() or path.exists():
+            with connected(path, output) as connection:
+                displaced = ScoreCache(connection)
+                displaced.add(self._db.execute(f"SELECT * {_UNLISTED}", (self._last_own,)))
+                if not with_replies:
+                    displaced.forget_replies()
 
     def add_row(self, task: str, item: str, key: str) -> str | None:
         """List a row of the output. If the item is already listed, returns the key that it has."""
@@ -90,6 +107,10 @@ def journal_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.partial")
 
 
+def displaced_path(output: Path) -> Path:
+    return output.with_name(f"{output.stem}.earlier.sqlite")
+
+
 @contextmanager
 def open_journal(output: Path | None) -> Iterator[Journal]:
     """The journal of `output`. It is deleted when the block succeeds, or when it holds nothing."""
@@ -133,6 +154,10 @@ def _take(rows: pl.DataFrame, record: Record, journal: Journal) -> None:
         prefix + label for prefix in readout_prefixes(record.readout) for label in record.labels
     ]
     rows = rows.drop_nulls([*names, "key", "shortened"])
+    if "raw" in rows.columns:  # the first release gave a failed call a key too
+        rows = rows.filter(
+            pl.Series([not has_failed(raw) for raw in rows["raw"]], dtype=pl.Boolean)
+        )
     values = rows.select(names).to_numpy()
     censored = None
     if all(f"censored_{label}" in rows.columns for label in record.labels):

@@ -1,6 +1,8 @@
 """What one pass of a model gives for some prompts."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import NDArray
 from annotaudit.stats.arrays import Bools, Floats
 
 Texts = NDArray[np.object_]
+FAILED = ""
+"""In `raw`, in place of a reply: the call failed. Such a row is written, and never reused."""
 _LEAST_REMAINDER = 1e-12  # probabilities can add up to 1 or more by rounding
 
 
@@ -42,6 +46,13 @@ class Readouts:
         """The probability that the answer is one of the labels."""
         shares = np.exp(self.sum)
         return (shares if self.censored is None else shares * ~self.censored).sum(axis=1)
+
+
+def has_failed(raw: str | None) -> bool:
+    if raw and raw.startswith('["') and '""' in raw:
+        with suppress(ValueError):
+            return FAILED in json.loads(raw)
+    return raw == FAILED
 
 
 def from_tokens(labels: Sequence[Sequence[float]]) -> Floats:

@@ -14,7 +14,9 @@ Token = tuple[str, Sequence[tuple[str, float]]]
 """A token of a reply, and the likeliest tokens in its place, with their log-probabilities."""
 
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB)"
-_SAVE = "INSERT OR IGNORE INTO replies VALUES (?, ?)"
+_SAVE = "INSERT OR REPLACE INTO replies VALUES (?, ?)"
+# The first release saved a failed call as a reply with no text and no tokens, which packs small.
+_IF_SMALL = "CASE WHEN length(reply) < 64 THEN reply END"
 
 
 class Reply(NamedTuple):
@@ -31,16 +33,16 @@ class ReplyCache:
         connection.execute(_TABLE)
 
     def has(self, key: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM replies WHERE key = ?", (key,)).fetchone())
+        row = self._db.execute(f"SELECT {_IF_SMALL} FROM replies WHERE key = ?", (key,)).fetchone()
+        return row is not None and (row[0] is None or _unpacked(row[0]) is not None)
 
     def save(self, replies: Sequence[tuple[str, Reply]]) -> None:
-        rows = [(key, zlib.compress(json.dumps(reply).encode())) for key, reply in replies]
         with self._db:
-            self._db.executemany(_SAVE, rows)
+            self._db.executemany(_SAVE, [(key, _packed(reply)) for key, reply in replies])
 
-    def load(self, key: str) -> Reply:
-        [packed] = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
-        return Reply(*json.loads(zlib.decompress(packed)))
+    def load(self, key: str) -> Reply | None:
+        row = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
+        return row and _unpacked(row[0])
 
     def n_saved(self) -> int:
         return self._db.execute("SELECT count(*) FROM replies").fetchone()[0]
@@ -50,7 +52,18 @@ class ReplyCache:
         if path.is_file():
             with suppress(sqlite3.Error), closing(sqlite3.connect(path, 0)) as other, self._db:
                 other.execute("PRAGMA locking_mode = EXCLUSIVE")
-                self._db.executemany(_SAVE, other.execute("SELECT key, NULL FROM replies"))
+                self._db.executemany(_SAVE, other.execute(f"SELECT key, {_IF_SMALL} FROM replies"))
+
+
+def _packed(reply: Reply) -> bytes:
+    if not (reply.text or reply.tokens):  # one empty token tells a blank answer from a failure
+        reply = reply._replace(tokens=[("", [])])
+    return zlib.compress(json.dumps(reply).encode())
+
+
+def _unpacked(packed: bytes) -> Reply | None:
+    reply = Reply(*json.loads(zlib.decompress(packed)))
+    return reply if reply.text or reply.tokens or reply.cut_off else None
 
 
 def replies_path(output: Path) -> Path:

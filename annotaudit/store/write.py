@@ -10,7 +10,7 @@ import polars as pl
 from annotaudit.files import replacing
 from annotaudit.store.journal import Journal
 from annotaudit.store.layout import READOUTS, RECORD, Record, kind_of, readout_prefixes
-from annotaudit.store.readouts import Readouts
+from annotaudit.store.readouts import Readouts, has_failed
 from annotaudit.tabular import guard_formulas
 
 _ROWS = 10_000
@@ -26,10 +26,9 @@ def frames(journal: Journal, records: Mapping[str, Record]) -> Generator[pl.Data
         text: str | None = stamp.model_dump_json(exclude_none=True)
         for items, keys, readouts in journal.scored(task, _ROWS):
             gap = [None] * len(items)
-            columns = _columns(readouts, record) | {
+            columns = _columns(readouts, keys, record) | {
                 "item": items,
                 "task": [task] * len(items),
-                "key": keys,
                 RECORD: [text, *gap[1:]],
             }
             yield pl.DataFrame({name: columns.get(name, gap) for name in schema}, schema=schema)
@@ -83,14 +82,21 @@ def _schema(records: Mapping[str, Record], top_k: bool) -> pl.Schema:
     )
 
 
-def _columns(readouts: Readouts, record: Record) -> dict[str, object]:
+def _columns(readouts: Readouts, keys: list[str], record: Record) -> dict[str, object]:
     scores = readouts.values[:, READOUTS.index(record.readout)]
     censored = np.zeros(scores.shape, bool) if readouts.censored is None else readouts.censored
     # An upper bound is no answer: with every label censored, the item has no label.
     best = np.where(censored, -np.inf, scores).argmax(axis=1)
+    labels = [None if censored[row, k] else record.labels[k] for row, k in enumerate(best)]
+    failed = [False] * len(keys) if readouts.raw is None else list(map(has_failed, readouts.raw))
     columns: dict[str, object] = {
-        "label": [None if censored[row, k] else record.labels[k] for row, k in enumerate(best)],
-        "mass": [float(f"{mass:.6g}") for mass in readouts.mass],
+        "label": labels,
+        # With no key, the next run asks again. And a failed call says nothing of the mass.
+        "key": [None if lost else key for key, lost in zip(keys, failed, strict=True)],
+        "mass": [
+            None if lost and label is None else float(f"{mass:.6g}")
+            for mass, label, lost in zip(readouts.mass, labels, failed, strict=True)
+        ],
         "shortened": readouts.shortened,
     }
     if readouts.raw is not None:

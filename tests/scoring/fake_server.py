@@ -30,9 +30,10 @@ def yes_or_no(body):
 
 
 class Status:
-    def __init__(self, code, message="no", headers=(), fields=()):
+    def __init__(self, code, message="no", headers=(), fields=(), body=None):
         self.code, self.headers = code, dict(headers)
         self.error = {"message": message, **dict(fields)}
+        self.body = {"error": self.error} if body is None else body
 
 
 class Server(ThreadingHTTPServer):
@@ -77,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         code, headers = 200, {}
         if isinstance(reply, Status):
-            code, headers, reply = reply.code, reply.headers, {"error": reply.error}
+            code, headers, reply = reply.code, reply.headers, reply.body
         content = json.dumps(yes_or_no(body) if isinstance(reply, str) else reply).encode()
         sent = content[:40] if reply in ("cut off", "half a document") else content
         self.send_response(code)

@@ -84,7 +84,9 @@ class PromptedModel:
 
     def unscored(self, request: Request) -> dict[str, Prompt]:
         """By key."""
-        pairs = zip(self.keys(request), self.prompts(request), strict=True)
+        pairs = list(zip(self.keys(request), self.prompts(request), strict=True))
+        if answered := next((p for key, p in pairs if self._own.saved.has_answer(key)), None):
+            self.scorers(request.setup.system).note_answered(answered)
         return {key: p for key, p in pairs if not self._own.saved.has(key, hidden=request.hidden)}
 
     def fetch(self, requests: Sequence[Request]) -> None:

@@ -9,7 +9,7 @@ from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.run import check_finite
 from annotaudit.scoring.scorer import Batch, Scorer
 from annotaudit.store.cache import ScoreCache, connected
-from annotaudit.store.journal import journal_path, open_journal, take_earlier_scores
+from annotaudit.store.journal import displaced_path, journal_path, open_journal, take_earlier_scores
 
 FILE_NAME = "diagnosis_scores.sqlite"
 _ROWS = 10_000
@@ -29,6 +29,9 @@ class RememberingScorer(Scorer):
     def for_task(self, task: str, labels: Sequence[str]) -> "RememberingScorer":
         own = self._scorer.for_task(task, labels)
         return self if own is self._scorer else RememberingScorer(own, self.saved)
+
+    def note_answered(self, prompt: Prompt) -> None:
+        self._scorer.note_answered(prompt)
 
     def n_requests(self, prompt: Prompt) -> int:
         return self._scorer.n_requests(prompt)
@@ -62,6 +65,7 @@ def take_score_file(path: Path, keys: Sequence[str], saved: ScoreCache) -> None:
     """Save those of a task's keys that a score file of ours, or its unfinished run, has."""
     with open_journal(None) as journal:
         take_earlier_scores(path, journal)
+        journal.copy_from(displaced_path(path))
         journal.copy_from(journal_path(path))
         for key in keys:
             journal.add_row("", key, key)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from annotaudit.errors import AnnotauditError
+from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Identity, Scorer
 from annotaudit.study.model import ModelOptions
 
@@ -32,11 +33,12 @@ class Actor(logging.Handler):
         identity: Identity,
         words: Sequence[str] | None,
         hidden: bool,
+        answered: Prompt | None = None,
     ) -> None:
         """With no words, it is given asks and writes replies."""
         super().__init__()
         self._opener, self._options, self._identity = opener, options, identity
-        self._words, self._hidden = words, hidden
+        self._words, self._hidden, self._answered = words, hidden, answered
         self._scorer: Scorer | None = None
         self._outcome = Outcome()
         logger = logging.getLogger("annotaudit")
@@ -72,4 +74,6 @@ class Actor(logging.Handler):
                 f"A Ray worker has another version of {self._identity.model} than this machine. "
                 "Pin it with --revision, or copy the same folder to every machine."
             )
+        if self._answered:
+            scorer.note_answered(self._answered)
         return scorer

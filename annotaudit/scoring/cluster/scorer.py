@@ -26,6 +26,7 @@ class ClusterScorer(Scorer):
     def __init__(self, options: ModelOptions, opener: Opener) -> None:
         self._options, self._opener = options, opener
         self._told: set[str] = set()
+        self._answered: Prompt | None = None
         # It loads no weights: it names the model and counts tokens, and may have no GPU.
         changes: dict[str, Any] = {"ray": None, "concurrency": None}
         if not options.base_url and Path(str(options.model)).is_dir():
@@ -41,6 +42,9 @@ class ClusterScorer(Scorer):
 
     def first_tokens(self, words: Sequence[str]) -> list[int] | None:
         return self._here.first_tokens(words)
+
+    def note_answered(self, prompt: Prompt) -> None:
+        self._answered = prompt
 
     def cost(self, n_prompts: int, n_tokens: int, n_labels: int) -> str:
         cost = self._here.cost if self._options.base_url else super().cost
@@ -104,6 +108,7 @@ class ClusterScorer(Scorer):
         return ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
             Actor,
             fn_constructor_args=(self._opener, self._for_actors, self.identity, words, hidden),
+            fn_constructor_kwargs={"answered": self._answered},
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(size=n_actors, max_tasks_in_flight_per_actor=2),
             # Ray would restart an actor that keeps running out of memory for ever.

@@ -1,37 +1,32 @@
 """The requests that we send."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.scoring.conversation import Conversation, gap_after
 from annotaudit.scoring.prompts import Prompt
-from annotaudit.scoring.server.client import Client, RejectedError
+from annotaudit.scoring.server.client import Client, ItemError, ModeratedError, RejectedError
 from annotaudit.scoring.server.completion import Completion, Position, PromptTokens
-from annotaudit.scoring.server.dialect import Body, Dialect, no_logprobs
+from annotaudit.scoring.server.dialect import Body, Dialect
 from annotaudit.scoring.server.truncation import BYTES_PER_TOKEN, Truncation
 from annotaudit.study.model import ModelOptions
 
-_Part = TypeVar("_Part")
 _TOP_LOGPROBS = 20
 # For a code fence and line breaks around an opening that the model writes itself.
 _SPARE_TOKENS = 16
+_TOKENS_OF_A_CHARACTER = 8
 _TIMEOUT_OF_SAMPLES = 600
 # Servers parse special tokens wherever they stand, and do not say which they have.
 _LOOKS_SPECIAL = re.compile(
     r"<(?=[|｜]|/?(?:s|bos|eos|pad|think)>|(?:start|end)_of_\w+>|\w+\|>)"
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
 )
-_FILTERED = re.compile(r"content_(filter|policy)|invalid_prompt")
+_FILTERED = re.compile(r"content_filter|sensitive|safety|prohibited_content", re.I)
 _TOO_LONG = re.compile(r"context.(length|size|window)|too long|maximum model length", re.I)
 _NO_PREFILL = re.compile(
     r"prefill|(last|final) message|end with an? user|assistant (message|role|turn)", re.I
 )
-
-
-class FilteredError(AnnotauditError):
-    """The server's moderation will not take this item."""
 
 
 class TooLongError(AnnotauditError):
@@ -48,22 +43,22 @@ class Api:
         is_patient = options.samples and "timeout" not in options.model_fields_set
         timeout = _TIMEOUT_OF_SAMPLES if is_patient else options.timeout
         self.client = Client(str(options.base_url), timeout, concurrency, self._dialect.extra)
-        self._gives_logprobs = False
+        self.gives_logprobs = False
+        self._least_tokens = 1
         self._first: tuple[Conversation | None, PromptTokens] = (None, [])
         self._truncation = Truncation(lambda asked: self._send(asked, {}).n_prompt_tokens)
 
     def first_reply(self, asked: Conversation) -> Completion:
         """Ask for both kinds of log-probability at once, to see which come back."""
         both = {} if self._options.top_logprobs else {"prompt_logprobs": 0}
-        completion = self._complete(asked, self._top_fields(asked) | both)
+        completion = self._listing(asked, both)
         self._first = (asked, completion.prompt_tokens)
         return completion
 
     def written(self, asked: Conversation, opening: str = "") -> list[Position]:
         """The reply's first token; or as many as the model takes to write `opening` and a label."""
         room = {"max_tokens": len(opening.encode()) + _SPARE_TOKENS} if opening else {}
-        fields = self._top_fields(asked) | room
-        return self._insisting(lambda: self._complete(asked, fields).positions)
+        return self._listing(asked, room).positions_of_characters
 
     def chosen_tokens(self, asked: Conversation, ids: Sequence[str]) -> dict[bytes, float]:
         """These tokens' log-probabilities in the reply's first place, from vLLM's prefix cache."""
@@ -77,26 +72,39 @@ class Api:
         """The prompt's tokens, followed by the word's and then by those that end an answer."""
         if not word and self._first[0] == asked:
             return self._first[1]
-        fields = {"prompt_logprobs": 0}
-        return self._insisting(lambda: self._send(asked, fields, word, end).prompt_tokens)
+        if tokens := self._send(asked, {"prompt_logprobs": 0}, word, end).prompt_tokens:
+            return tokens
+        raise ItemError(f"{self.client.name} gave no 'prompt_logprobs'.", "Check the server.")
 
     def sample(self, asked: Conversation, seed: int | None, max_tokens: int) -> Completion:
         """A whole reply, with the model's thinking as the server has it."""
         fields = self._top_fields(asked) | {"max_tokens": max_tokens}
         if seed is not None:
             fields |= {"temperature": 1, "seed": seed}
-        return self._complete(asked, fields)
+        completion = self._complete(asked, fields)
+        if not (completion.text or completion.positions or completion.finish_reason == "length"):
+            raise ItemError(f"{self.client.name} sent an empty reply.", "Check the prompt.")
+        return completion
 
-    def _insisting(self, ask: Callable[[], list[_Part]]) -> list[_Part]:
-        for _ in range(3):
-            if found := ask():
-                return found
-            if not self._gives_logprobs:
-                raise no_logprobs(self.client.name)
-        raise AnnotauditError(
-            f"{self.client.name} stopped giving log-probabilities ('logprobs'). "
-            "Check the server, then run the same command again."
-        )
+    def _listing(self, asked: Conversation, fields: Body) -> Completion:
+        """A reply with log-probabilities. Ollama gives none until a character is whole."""
+        advice = "Score its answers instead, with --samples 5, or run the model locally."
+        advice += " Ollama has them only for a chat, without --plain." * asked.is_plain
+        is_word = False
+        for least in (self._least_tokens, _TOKENS_OF_A_CHARACTER):
+            wanted = self._top_fields(asked) | {"max_tokens": least} | fields
+            completion = self._complete(asked, wanted)
+            if completion.positions or ("prompt_logprobs" in fields and completion.prompt_tokens):
+                self._least_tokens = self._least_tokens if is_word else least
+                return completion
+            is_word = bool(completion.text.strip()) and completion.text.isascii()
+            if is_word and not self.gives_logprobs:
+                raise AnnotauditError(
+                    f"{self.client.name} ignored 'logprobs': its reply holds no "
+                    f"log-probabilities, so no label can be scored. {advice}"
+                )
+        what = "a reply" if completion.text else "an empty reply,"
+        raise ItemError(f"{self.client.name} sent {what} with no 'logprobs'.", advice, 2)
 
     def _top_fields(self, asked: Conversation) -> Body:
         n_top = self._options.top_logprobs or _TOP_LOGPROBS
@@ -135,18 +143,16 @@ class Api:
             except RejectedError as error:
                 self._adapt(error, asked, sent)
                 if dialect.body(wanted) == sent:
-                    raise RejectedError(f"{error} {dialect.advice(error, sent)}") from None
+                    raise dialect.give_up(error, sent) from None
         dialect.has_answered = True
-        self._gives_logprobs = self._gives_logprobs or bool(
+        self.gives_logprobs = self.gives_logprobs or bool(
             completion.positions or completion.prompt_tokens
         )
-        if completion.finish_reason == "content_filter":
-            raise FilteredError
+        if found := _FILTERED.match(str(completion.finish_reason)):
+            raise ModeratedError(f"{self.client.name} withheld a reply ({found[0]}).")
         return completion
 
     def _adapt(self, error: RejectedError, asked: Conversation, sent: Body) -> None:
-        if _FILTERED.search(error.said):
-            raise FilteredError from None
         if _TOO_LONG.search(error.said):
             n_tokens = len(asked.flattened().text.encode()) / BYTES_PER_TOKEN
             names_reply = re.search("max_(completion_)?tokens|completion|output", error.said)
@@ -155,7 +161,7 @@ class Api:
                 and sent.get("max_tokens", 0) > max(n_tokens, _SPARE_TOKENS)
                 and self._options.samples
             ):
-                raise AnnotauditError(f"{error} Lower --max-tokens.") from None
+                raise ItemError(str(error), "Lower --max-tokens.") from None
             raise TooLongError(
                 f"{error} Shorten the instruction, or give the server a longer context."
             ) from None

@@ -1,15 +1,12 @@
 """HTTP with time-outs and retries. No secret that goes to the server comes back in a message."""
 
-import json
 import logging
 import os
 import queue
 import re
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from itertools import takewhile
 from typing import Any
 
@@ -17,13 +14,36 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from annotaudit.errors import AnnotauditError
+from annotaudit.scoring.server.complaint import Complaint, complaint_in, without_secrets
 
 _KEY_VARIABLES = ("ANNOTAUDIT_API_KEY", "OPENAI_API_KEY")
 _ATTEMPTS = 6
+_ATTEMPTS_TO_OUTLAST_A_MINUTE = 8
 _ATTEMPTS_WHEN_TOLD_TO_WAIT = 20
 _FIRST_PAUSE = 0.5
 _LONGEST_WAIT = 600
-_HIDDEN, _PIECE = "[hidden]", 6
+_UNREACHABLE = "cannot be reached"
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
+_MODERATED = re.compile(
+    r"content[_ ](filter|policy|management policy)|invalid_prompt|requires moderation|moderation: "
+    r"|data_inspection_failed|prohibited_content",
+    re.IGNORECASE,
+)
+
+
+class ItemError(AnnotauditError):
+    """A request got no answer, and the cause may lie in its item alone."""
+
+    def __init__(self, cause: str, advice: str, n_requests: int = 1) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause, self.advice, self.n_requests = cause, advice, n_requests
+
+
+class ModeratedError(ItemError):
+    """The server's moderation will not take this item, now or later."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "That is its moderation. Check the prompt, or use another model.")
 
 
 class RejectedError(AnnotauditError):
@@ -40,9 +60,11 @@ class RejectedError(AnnotauditError):
 class _PassingError(Exception):
     """A fault that another attempt may not meet."""
 
-    def __init__(self, kind: str, detail: str = "", wait: float | None = None) -> None:
-        super().__init__(f"{kind} ({detail})" if detail else kind)
-        self.kind, self.wait = kind, wait
+    def __init__(
+        self, what: str, detail: str = "", wait: float | None = None, status: int = 0
+    ) -> None:
+        super().__init__(f"{what} ({detail})" if detail else what)
+        self.what, self.wait, self.status = what, wait, status
 
 
 class Client:
@@ -58,15 +80,20 @@ class Client:
                 f"The key in {' or '.join(_KEY_VARIABLES)} holds characters that no key has. "
                 "Copy it again."
             )
-        self._secrets = sorted(filter(None, _texts([self._key, secrets])), key=len, reverse=True)
-        self._timeout = timeout
-        self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-            timeout=timeout,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=concurrency),
-            # A proxy cannot reach this machine's own servers.
-            trust_env=self._url.host not in ("localhost", "127.0.0.1", "::1"),
-        )
+        self._secrets, self._timeout = [self._key, secrets], timeout
+        try:
+            self._http = httpx.Client(
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=timeout,
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=concurrency),
+                # A proxy cannot reach this machine's own servers.
+                trust_env=self._url.host not in ("localhost", "127.0.0.1", "::1"),
+            )
+        except (ValueError, ImportError, httpx.InvalidURL):  # its text may hold a password
+            raise AnnotauditError(
+                "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Its address "
+                "must start with http://, https:// or socks5://, and the last needs httpx[socks]."
+            ) from None
         self._closed = threading.Event()
         self._has_answered = False
         self._paused_until = 0.0
@@ -95,42 +122,49 @@ class Client:
         """Seconds until the next attempt. Raises when there is to be none."""
         fault: Any = state.outcome and state.outcome.exception()
         attempt = state.attempt_number
-        if attempt >= (_ATTEMPTS if fault.wait is None else _ATTEMPTS_WHEN_TOLD_TO_WAIT):
-            raise AnnotauditError(
-                f"{self.name} {fault}, {attempt} times in a row. Check the server, lower "
-                "--concurrency or raise --timeout, then run the same command again."
-            ) from None
+        is_a_limit = fault.wait is not None or fault.status == httpx.codes.TOO_MANY_REQUESTS
+        most = _ATTEMPTS_TO_OUTLAST_A_MINUTE if is_a_limit else _ATTEMPTS
+        if attempt >= (most if fault.wait is None else _ATTEMPTS_WHEN_TOLD_TO_WAIT):
+            error = ItemError(
+                f"{self.name} {fault}, {attempt} times in a row.",
+                "Check the server, lower --concurrency or raise --timeout, then run the same "
+                "command again.",
+                attempt,
+            )
+            is_every_items = is_a_limit or fault.what == _UNREACHABLE
+            raise (AnnotauditError(str(error)) if is_every_items else error) from None
         if fault.wait is not None:
             if fault.wait > _LONGEST_WAIT:
                 raise AnnotauditError(
-                    f"{self.name} asks us to wait {fault.wait / 60:,.0f} minutes. "
+                    f"{self.name} {fault}, and asks us to wait {fault.wait / 60:,.0f} minutes. "
                     "Run the same command again then."
                 ) from None
             # A limit is on the account, so every request waits.
             self._paused_until = max(self._paused_until, time.monotonic() + fault.wait)
-        if fault.kind not in self._told:
-            self._told.add(fault.kind)
-            logging.getLogger("annotaudit").info(f"{self.name} {fault.kind}. Retrying.")
+        if fault.what not in self._told:
+            self._told.add(fault.what)
+            logging.getLogger("annotaudit").info(f"{self.name} {fault}. Retrying.")
         return wait_exponential(_FIRST_PAUSE, 30)(state) if fault.wait is None else fault.wait
 
     def _reply(self, url: httpx.URL, body: dict[str, Any]) -> dict[str, Any]:
         self._sleep(self._paused_until - time.monotonic())
         try:
             response = self._post_in_time(url, body)
-        except httpx.ConnectError as error:
-            if self._has_answered:
-                raise _PassingError("cannot be reached") from None
-            raise AnnotauditError(
-                f"{self.name} cannot be reached ({self._safe(str(error))}). "
-                "Check --base-url, and that the server is running."
-            ) from None
         except httpx.TimeoutException:
             raise _PassingError(f"timed out after {self._timeout:g} s") from None
-        except httpx.HTTPError:
-            raise _PassingError("cut its reply off") from None
+        except Exception as error:  # a SOCKS proxy's faults come as another library's
+            is_connected = not isinstance(error, httpx.ConnectError | httpx.ProxyError)
+            if is_connected and isinstance(error, httpx.HTTPError):
+                raise _PassingError("cut its reply off") from None
+            if self._has_answered:
+                raise _PassingError(_UNREACHABLE) from None
+            raise AnnotauditError(
+                f"{self.name} {_UNREACHABLE} ({without_secrets(str(error), self._secrets)}). "
+                "Check --base-url and any proxy, and that the server is running."
+            ) from None
         self._has_answered = True
-        if response.status_code != httpx.codes.OK:
-            raise self._fault(response)
+        if complaint := complaint_in(response):
+            raise self._fault(complaint, response)
         with suppress(ValueError, LookupError, TypeError):
             reply = response.json()
             if isinstance(reply["choices"][0], dict):
@@ -162,75 +196,29 @@ class Client:
             raise response
         return response
 
-    def _fault(self, response: httpx.Response) -> Exception:
-        status = response.status_code
-        said, field = _reason(response)
-        detail, key = self._safe(said), f"a valid key in {' or '.join(_KEY_VARIABLES)}"
-        what = f"answered {status} ({detail})"
-        is_access = status == 403 and "logprobs" not in said
-        if status == 401 or (is_access and re.search("key|bearer", said, re.IGNORECASE)):
-            # The reply may quote part of the key.
-            return AnnotauditError(f"{self.name} refused access ({status}). Put {key}.")
-        if is_access:
-            return AnnotauditError(f"{self.name} {what}. Check that {key} may use this --model.")
-        if "insufficient_quota" in response.text:
-            return AnnotauditError(f"{self.name} {what}. Add credit, and run the command again.")
+    def _fault(self, complaint: Complaint, response: httpx.Response) -> Exception:
+        status, said, field, wait = complaint
+        is_hidden = response.status_code == httpx.codes.OK
+        what = "reported a failure" if is_hidden else f"answered {status}"
+        detail = without_secrets(said, self._secrets)
+        cause, key = f"{self.name} {what} ({detail}).", " or ".join(_KEY_VARIABLES)
+        if status == 401:
+            return AnnotauditError(f"{cause} Put a valid key in {key}.")
+        if status == 402 or _NO_CREDIT.search(response.text):
+            return AnnotauditError(f"{cause} Add credit, and run the command again.")
         if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
-            return _PassingError(f"answered {status}", detail, _retry_after(response))
+            return _PassingError(what, detail, wait, status)
+        if _MODERATED.search(said):
+            return ModeratedError(cause)
+        if status == 403 and not re.search("log.?prob", said, re.IGNORECASE):
+            return ItemError(cause, f"Check that the key in {key} may use this --model.")
         if status in (400, 403, 413, 422):
-            return RejectedError(
-                f"{self.name} {what}.", f"{'too long: ' * (status == 413)}{said}", field
-            )
-        return AnnotauditError(
-            f"{self.name} {what}. Check --model and --base-url, which usually ends in /v1; "
-            "a model with no chat template needs --plain."
+            return RejectedError(cause, f"{'too long: ' * (status == 413)}{said}", field)
+        advice = (
+            "Check --model and --base-url, which usually ends in /v1; a model with no chat "
+            "template needs --plain."
         )
-
-    def _safe(self, text: str) -> str:
-        for secret in self._secrets:
-            spellings = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]}
-            pattern = "|".join(map(re.escape, spellings))
-            text = re.sub(
-                pattern if len(secret) > _PIECE else rf"(?<!\w)({pattern})(?!\w)", _HIDDEN, text
-            )
-
-        def hidden(word: re.Match[str]) -> str:  # servers also quote a value's start or end
-            pieces = (word[0][at : at + _PIECE] for at in range(len(word[0]) - _PIECE + 1))
-            quotes = any(piece in secret for piece in pieces for secret in self._secrets)
-            return _HIDDEN if quotes else word[0]
-
-        text = re.sub(r"[\w*.+/=-]+", hidden, text[:2000])
-        return " ".join(text.split())[:300].rstrip(".") or "no reason given"
-
-
-def _texts(value: object) -> Iterator[str]:
-    """Every text in a JSON value, and every number that is long enough to be a secret."""
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
-    elif isinstance(value, str) or len(str(value)) >= _PIECE:
-        yield str(value)
-
-
-def _reason(response: httpx.Response) -> tuple[str, str | None]:
-    """What a server says is wrong, and the field that it blames."""
-    try:
-        error = response.json()
-        error = error.get("error", error)
-        code, field = error.get("code"), error.get("param")
-        said = f"{code}: {error['message']}" if isinstance(code, str) else str(error["message"])
-        return said, field if isinstance(field, str) else None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return response.text, None
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    """Seconds, from a number or a date."""
-    with suppress(ValueError):
-        return max(0.0, float(response.headers.get("retry-after-ms", "")) / 1000)
-    text = response.headers.get("Retry-After", "")
-    with suppress(ValueError):
-        return max(0.0, float(text))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
-    return None
+        is_no_such_place = status < 400 or status in (404, 405, 501)
+        return (
+            AnnotauditError(f"{cause} {advice}") if is_no_such_place else ItemError(cause, advice)
+        )

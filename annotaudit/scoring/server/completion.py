@@ -1,6 +1,7 @@
 """The parts of a server's reply that we read."""
 
 import math
+import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ TopTokens = list[tuple[bytes, float]]
 PromptTokens = list[tuple[str, float]]
 """Token ids and their log-probabilities."""
 
+UNREADABLE = "\ufffd".encode()
+_LEAST_REMAINDER = 1e-12
 _NOT_LISTED = -9999
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -73,6 +76,28 @@ class Completion:
             return []
         return found if any(position.top for position in found) else []
 
+    @property
+    def positions_of_characters(self) -> list[Position]:
+        """Ollama blanks each byte of a token that is part of a character, but the text has them.
+
+        Such tokens are joined until the character is whole. Its rivals stay unknown.
+        """
+        text, start, end = self.text.encode(), 0, 0
+        joined: list[Position] = []
+        pieces: list[Position] = []
+        for position in self.positions:
+            shape = re.compile(
+                rb"[\x80-\xff]".join(map(re.escape, position.token.split(UNREADABLE)))
+            )
+            if position.logprob is None or not (found := shape.match(text, end)):
+                return self.positions
+            pieces, end = [*pieces, position], found.end()
+            if not re.match(rb"[\x80-\xbf]", text[end:]):
+                joined.append(_joined(text[start:end], pieces) if pieces[1:] else position)
+                pieces, start = [], end
+        is_blanked = any(UNREADABLE in position.token for position in self.positions)
+        return joined if is_blanked and end == len(text) else self.positions
+
     @cached_property
     def prompt_tokens(self) -> PromptTokens:
         """vLLM's field. Each position maps token ids to details; the prompt's own is first."""
@@ -89,6 +114,13 @@ def _position(token: bytes, logprob: float | None, top: TopTokens) -> Position:
     listed = [(other, min(p, 0.0)) for other, p in top if p is not None and p > _NOT_LISTED]
     is_known = logprob is not None and logprob > _NOT_LISTED
     return Position(token, logprob if is_known else None, listed)
+
+
+def _joined(token: bytes, pieces: list[Position]) -> Position:
+    logprob = min(sum(piece.logprob or 0 for piece in pieces), 0)
+    top = [(token, logprob), *(other for other in pieces[0].top if UNREADABLE not in other[0])]
+    left = max(1 - sum(math.exp(p) for _, p in top), _LEAST_REMAINDER)
+    return Position(token, logprob, [*top, (UNREADABLE, math.log(left))])
 
 
 def _token(entry: dict[str, Any]) -> bytes:

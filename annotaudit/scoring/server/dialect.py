@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.scoring.server.client import RejectedError
+from annotaudit.scoring.server.client import ItemError, RejectedError
 from annotaudit.study.model import ModelOptions
 
 Body = dict[str, Any]
@@ -25,10 +25,13 @@ _OPTIONAL = (*_OF_VLLM, *_PREFILL, "reasoning_effort", "temperature", "seed")
 _NAMES = {
     "chat_template_kwargs": r"(apply_)?chat_template(_kwargs)?",
     "reasoning_effort": r"reasoning[._ ]effort",
+    "logprobs": r"(response_?)?log[ -]?prob(s|abilities)",
 }
 _NAMES |= dict.fromkeys(_LIMITS, r"max_(completion_|output_)?tokens|output limit")
 _UNKNOWN = re.compile(r"unrecognized|unknown|extra (input|field)|not permitted", re.IGNORECASE)
-_TOO_LOW = re.compile(r"minimum|at least|>=|greater than or|higher|too (low|small)|was reached")
+_TOO_LOW = re.compile(
+    r"minimum|at least|>=|greater than or|higher|too (low|small)|was reached", re.IGNORECASE
+)
 _NUMBER = re.compile(r"(?<![\w.-])\d+(?![\w-]|\.\d)")
 _USUAL_TOP, _USUAL_LEAST, _HIGHEST_LEAST = 5, 16, 64
 _GIVES_NO_LOGPROBS = (
@@ -44,8 +47,11 @@ class OutOfTokensError(RejectedError):
 class Dialect:
     def __init__(self, options: ModelOptions) -> None:
         self.extra: Body = json.loads(options.extra_body or "{}")
-        self.refused: set[str] = set()
+        self._refused: set[str] = set()
         self.has_answered = False
+        self._guessed: set[str] = set()
+        """Fields dropped after a refusal that blamed none."""
+        self._unmended: set[str] = set()
         self._options = options
         self._limit_name = next((n for n in _LIMITS[::-1] if self.extra.get(n)), "max_tokens")
         self._least_tokens = 1
@@ -53,7 +59,8 @@ class Dialect:
 
     def body(self, wanted: Body) -> Body:
         """The request as this server takes it, under the user's own fields."""
-        body = {name: value for name, value in wanted.items() if name not in self.refused}
+        dropped = self._refused | self._guessed
+        body = {name: value for name, value in wanted.items() if name not in dropped}
         body[self._limit_name] = max(body.pop("max_tokens"), self._least_tokens)
         if self._most_top and (name := _top_name(body)):
             body[name] = min(body[name], self._most_top)
@@ -72,19 +79,29 @@ class Dialect:
         elif name in _LOGPROBS:
             self._learn_logprobs(sent, numbers, name)
         elif name in _PREFILL:
-            self.refused.update(_PREFILL)
+            self._refused.update(_PREFILL)
         if name in _OPTIONAL:
-            self.refused.update(set(_OPTIONAL) & set(blamed if _UNKNOWN.search(said) else [name]))
-        elif name is None and not self.has_answered:  # the likeliest culprits go first
+            self._refused.update(set(_OPTIONAL) & set(blamed if _UNKNOWN.search(said) else [name]))
+        elif name is None and not self.has_answered and said not in self._unmended:
+            # The likeliest culprits go first.
             groups = ((*_OF_VLLM, *_PREFILL), ("reasoning_effort",), ("seed",))
             ours = sent.keys() - self.extra.keys()
-            self.refused.update(
+            self._guessed.update(
                 next((ours & set(group) for group in groups if ours & set(group)), ())
             )
 
-    def advice(self, error: RejectedError, sent: Body) -> str:
-        """What the user can do about a refusal that we cannot adapt to."""
+    def give_up(self, error: RejectedError, sent: Body) -> AnnotauditError:
+        """The error for a refusal that we cannot adapt to."""
         name = next(iter(_blamed(error, sent)), None)
+        if not self.has_answered:
+            if name:
+                return AnnotauditError(f"{error} {self._advice(name)}")
+            # The item may be the cause, and the others must not be asked differently for that.
+            self._guessed.clear()
+            self._unmended.add(error.said)
+        return ItemError(str(error), self._advice(name))
+
+    def _advice(self, name: str | None) -> str:
         if name in self.extra:
             return f"Check '{name}' in --extra-body."
         if name in _LOGPROBS:
@@ -121,14 +138,7 @@ class Dialect:
                 logging.getLogger("annotaudit").info(f"The server lists at most {most} tokens.")
             self._most_top = most
         elif self._options.samples:
-            self.refused.update(_LOGPROBS)
-
-
-def no_logprobs(server: str) -> AnnotauditError:
-    return AnnotauditError(
-        f"{server} ignored 'logprobs': its reply holds no log-probabilities, so no label can be "
-        "scored. Score its answers instead, with --samples 5, or run the model locally."
-    )
+            self._refused.update(_LOGPROBS)
 
 
 def _top_name(body: Body) -> str | None:
@@ -140,7 +150,7 @@ def _blamed(error: RejectedError, sent: Body) -> list[str]:
     """The fields that a refusal names, in its order. One that quotes the request names them all."""
     said, places = f"{error.field or ''} {error.said}", {}
     for name in sent.keys() - {"model", "messages", "prompt"}:
-        if found := re.search(rf"(?<!\w)({_NAMES.get(name, re.escape(name))})(?!\w)", said):
+        if found := re.search(rf"(?<!\w)({_NAMES.get(name, re.escape(name))})(?!\w)", said, re.I):
             places[name] = found.start()
     return sorted(places, key=places.__getitem__)
 

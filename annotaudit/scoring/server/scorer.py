@@ -2,33 +2,31 @@
 
 import logging
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from functools import partial
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 
 from annotaudit.phrases import count
-from annotaudit.scoring.conversation import Conversation, conversation
+from annotaudit.scoring.conversation import Conversation
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import DEFAULT_MAX_TOKENS, Ask, Batch, Identity, Scorer, Written
-from annotaudit.scoring.server.api import Api, FilteredError, NoPrefillError, TooLongError
+from annotaudit.scoring.server.api import Api, NoPrefillError
+from annotaudit.scoring.server.asking import Asker, Outcome
+from annotaudit.scoring.server.client import ItemError, ModeratedError
 from annotaudit.scoring.server.completion import TopTokens
-from annotaudit.scoring.server.dialect import OutOfTokensError, no_logprobs
-from annotaudit.scoring.server.threads import as_finished
+from annotaudit.scoring.server.dialect import OutOfTokensError
 from annotaudit.scoring.server.top_k import TopKReader
 from annotaudit.scoring.server.truncation import BYTES_PER_TOKEN
 from annotaudit.scoring.server.whole import WholeReader
 from annotaudit.scoring.server.written import after_opening, as_reply
 from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.stats.rules import LOWEST_MASS
-from annotaudit.store.readouts import Readouts
+from annotaudit.store.readouts import FAILED, Readouts
 from annotaudit.store.replies import Reply
 from annotaudit.study.model import ModelOptions
 
-_Found = TypeVar("_Found")
 Evidence = TopTokens | Floats | None
 """A list of the likeliest tokens, or whole labels' readouts. None when no label can be scored."""
 Words = tuple[str, ...]
@@ -36,14 +34,14 @@ Words = tuple[str, ...]
 _log = logging.getLogger("annotaudit")
 _CONCURRENCY = 8
 _MOST_UNCLEAR = 16
-_SHORTEST_ITEM = 20
 
 
 class ServerScorer(Scorer):
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
-        self._n_threads = options.concurrency or _CONCURRENCY
-        self._api = Api(options, self._n_threads)
+        n_threads = options.concurrency or _CONCURRENCY
+        self._api = Api(options, n_threads)
+        self._asker = Asker(options, n_threads)
         self._has_answered = False
         self._scores_prompts = False
         self._continues = True
@@ -82,49 +80,39 @@ class ServerScorer(Scorer):
         def is_ready() -> bool:
             return words in (self._whole if self._scores_prompts else self._top_k)
 
-        def ask(number: int) -> tuple[Evidence, bool]:
-            way = self._evidence if is_ready() else self._first_evidence
-            return self._fitted(partial(way, words), prompts[number])
+        def evidence(_: int | None, asked: Conversation) -> Evidence:
+            with self._undecided_by_a_failure():
+                return (self._evidence if is_ready() else self._first_evidence)(words, asked)
 
-        return self._rows(self._answers(ask, prompts, is_ready), words)
+        asks = [(prompt, None) for prompt in prompts]
+        return self._rows(self._asker.outcomes(evidence, asks, is_ready), words)
 
     def write(self, asks: Sequence[Ask]) -> Iterator[Written]:
-        def ask(number: int) -> tuple[Reply | None, bool]:
-            return self._fitted(partial(self._reply, asks[number][1]), asks[number][0])
+        def reply(seed: int | None, asked: Conversation) -> Reply:
+            with self._undecided_by_a_failure():
+                return self._reply(seed, asked)
 
-        prompts = [prompt for prompt, _ in asks]
-        for number, (reply, shortened) in self._answers(ask, prompts, lambda: self._has_answered):
-            yield [(number, (reply or Reply(""))._replace(shortened=shortened))]
+        for at, found, shortened in self._asker.outcomes(reply, asks, lambda: self._has_answered):
+            found = Reply("") if isinstance(found, ModeratedError) else found
+            yield [
+                (at, None if isinstance(found, ItemError) else found._replace(shortened=shortened))
+            ]
+
+    def note_answered(self, prompt: Prompt) -> None:
+        self._asker.answered = self._asker.answered or prompt
+        self._api.gives_logprobs = True
 
     def close(self) -> None:
         self._api.client.close()
 
-    def _answers(
-        self, ask: Callable[[int], _Found], prompts: Sequence[Prompt], is_ready: Callable[[], bool]
-    ) -> Iterator[tuple[int, _Found]]:
-        """One request at a time until the server is known, so that one of no use costs no more."""
-        # Longest first, since a test for silent cutting then holds for all that follow.
-        left = deque(sorted(range(len(prompts)), key=lambda n: -len(prompts[n].text)))
-        while left and not is_ready():
-            yield left[0], ask(left.popleft())
-        with closing(as_finished(ask, list(left), self._n_threads)) as rest:
-            yield from rest
-
-    def _fitted(
-        self, ask: Callable[[Conversation], _Found], prompt: Prompt
-    ) -> tuple[_Found | None, bool]:
-        """The answer, or None if it was filtered; and whether the item had to be shortened."""
-        shortened = False
-        while True:
-            try:
-                return ask(conversation(prompt, self._options)), shortened
-            except FilteredError:
-                self._tell("The server's moderation refuses some items. They get no label.")
-                return None, shortened
-            except TooLongError:
-                if prompt.longest_value < _SHORTEST_ITEM:
-                    raise
-                prompt, shortened = prompt.shortened(prompt.longest_value * 2 // 3), True
+    @contextmanager
+    def _undecided_by_a_failure(self) -> Iterator[None]:
+        """An item that fails shows nothing about how the server takes a reply that we open."""
+        try:
+            yield
+        except ItemError:
+            self._continues = self._continues or not self._has_answered
+            raise
 
     def _evidence(self, words: Words, asked: Conversation) -> Evidence:
         if self._scores_prompts:
@@ -157,9 +145,8 @@ class ServerScorer(Scorer):
         try:
             first = self._api.first_reply(asked)
             self._scores_prompts = bool(first.prompt_tokens) and not self._options.top_logprobs
-            if not (self._scores_prompts or first.positions):
-                raise no_logprobs(self._api.client.name)
-            top = first.positions[0].top or None if first.positions else None
+            positions = first.positions_of_characters
+            top = positions[0].top or None if positions else None
         except NoPrefillError:
             self._continues = False
         # A server that ignores our opening starts a reply of its own, and not with a label.
@@ -208,13 +195,14 @@ class ServerScorer(Scorer):
         self._has_answered = True
         return as_reply(completion, asked)
 
-    def _rows(
-        self, answers: Iterable[tuple[int, tuple[Evidence, bool]]], words: Words
-    ) -> Iterator[Batch]:
+    def _rows(self, outcomes: Iterable[Outcome[Evidence]], words: Words) -> Iterator[Batch]:
         unclear: list[tuple[int, TopTokens, bool]] = []
-        for number, (found, shortened) in answers:
-            if found is None:  # all that is known is that no probability is above 1
-                yield _row(number, np.zeros(len(words)), np.ones(len(words), bool), shortened)
+        for number, found, shortened in outcomes:
+            if found is None or isinstance(found, ItemError):
+                # All that is known is that no probability is above 1.
+                _, row = _row(number, np.zeros(len(words)), np.ones(len(words), bool), shortened)
+                is_final = found is None or isinstance(found, ModeratedError)
+                yield [number], row if is_final else replace(row, raw=np.array([FAILED], object))
             elif isinstance(found, np.ndarray):
                 yield [number], Readouts(found[None], np.array([shortened]))
             else:

@@ -7,11 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.scoring.server.completion import TopTokens
+from annotaudit.scoring.server.completion import UNREADABLE, TopTokens
 from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.store.readouts import unlisted_bound
 
 _SPACE_MARKS = ("Ġ".encode(), "▁".encode())
+_JUST_BELOW = 1e-3
 _WRAPPING = b" \t\r\n"
 
 
@@ -49,7 +50,9 @@ class TopKReader:
         """Each label's score, and whether that is only an upper bound."""
         found = np.full(len(self._words), -np.inf)
         shown = np.array([p for _, p in top])
-        bounds = np.full(len(self._words), unlisted_bound(shown.min(), np.exp(shown).sum()))
+        is_blank = np.array([UNREADABLE in token for token, _ in top])
+        total = np.exp(shown[~is_blank]).sum()
+        bounds = np.full(len(self._words), unlisted_bound(shown.min(), total))
         shared: list[tuple[float, bytes, list[int]]] = []
         for token, p in top:
             owners = self._owners(token)
@@ -63,6 +66,10 @@ class TopKReader:
             piece = worst[1].decode(errors="backslashreplace")
             raise _shared(piece, [self._words[k] for k in worst[2]])
         censored = np.isinf(found)
+        if is_blank.any():  # it may start any label outside ASCII, which the model did not write
+            most = min(shown[is_blank].max(), 0 if censored.all() else found.max() - _JUST_BELOW)
+            is_wide = [not word[:1].isascii() for word in self._words]
+            bounds[is_wide] = np.maximum(bounds[is_wide], most)
         return np.where(censored, bounds, np.minimum(found, 0)), censored
 
     def mass(self, top: TopTokens) -> float:
