@@ -1,4 +1,4 @@
-"""Run a command in a network namespace that has only loopback, as Ray must be."""
+"""Run a command in a network namespace that has only loopback, as Ray and Ollama must be."""
 
 import subprocess
 
@@ -16,4 +16,4 @@ def isolated(*command):
                 return [*wrapper, *map(str, command)]
         except FileNotFoundError:
             break
-    pytest.skip("Ray is tested in a loopback-only network namespace, and none can be made here")
+    pytest.skip("this needs a loopback-only network namespace, and none can be made here")
