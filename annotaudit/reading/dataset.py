@@ -12,6 +12,7 @@ from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import PREFILLED_REFERENCE
 from annotaudit.reading import progress
 from annotaudit.reading.answers.aliases import read_aliases
+from annotaudit.reading.api_keys import hide_keys
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.planning import plan
 from annotaudit.reading.grid import Grid, file_names
@@ -21,6 +22,7 @@ from annotaudit.reading.labels.tasks import TaskBuilder, in_role_order
 from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join, join
 from annotaudit.reading.rows.merging import Ledger
+from annotaudit.reading.rows.repeats import refuse_repeated_items
 from annotaudit.reading.rows.runs import TaskRuns, cut_runs
 from annotaudit.reading.scores.attaching import attach
 from annotaudit.reading.scores.tables import (
@@ -50,6 +52,7 @@ def read_dataset(data: Data, study: Study) -> Dataset:
 def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dataset:
     as_read = [grid.frame for grid in grids]
     aliases, planned = read_aliases(study), plan(grids, study)
+    refuse_repeated_items(planned.layouts, study)
     layouts, study = planned.layouts, planned.study
     progress.step("Joining the rows")
     joined = join(layouts, study.missing)
@@ -78,7 +81,7 @@ def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dat
         entries,
         (*planned.notes, *joined.notes, *builder.notes, *notes, *_ledger_notes(entries)),
         (*builder.findings, *findings),
-        tuple(_own_tables(layouts, as_read, joined)),
+        tuple(_own_tables(layouts, as_read, joined, study)),
     )
     for table in score_tables:
         dataset = attach(dataset, table)
@@ -93,12 +96,13 @@ def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dat
 
 
 def _own_tables(
-    layouts: list[Layout], as_read: list[pl.DataFrame], joined: Join
+    layouts: list[Layout], as_read: list[pl.DataFrame], joined: Join, study: Study
 ) -> Iterator[OwnTable]:
     for layout, cells, rows in zip(layouts, as_read, joined.items, strict=True):
         if not layout.grid.is_export:
             # Lists in its cells may have become rows.
             cells = cells if cells.height == layout.grid.frame.height else layout.grid.frame
+            cells = hide_keys(layout.grid, cells, study) if layout.grid.had_keys else cells
             yield OwnTable(layout.grid.name, layout.grid.format, cells, joined.ids, rows)
 
 

@@ -49,6 +49,8 @@ class Grid:
     """Answers that the same person later replaced."""
     n_prefilled: int = 0
     """People's answers that started from a model's suggestion."""
+    had_keys: bool = False
+    """Whether API keys were taken out of its cells."""
     repeated_columns: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     sparse: SparseColumns = field(default_factory=dict)

@@ -20,7 +20,7 @@ AUDITED = {"n_items", "verdict", "findings", "absent"}
 
 
 def test_every_case_is_there():
-    assert len(CASES) == 54
+    assert len(CASES) == 68
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)

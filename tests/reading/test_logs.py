@@ -243,3 +243,92 @@ def test_a_table_with_doccanos_columns_is_plain_when_its_column_is_named(write):
     name = write("mira.csv", "id,text,label,Comments\n1,x,C#,\n2,y,a#b,\n")
     assert given(read(name), "mira") == ["C#", "<ambiguous>"]
     assert given(read(name, gold="label"), "label") == ["C#", "a#b"]
+
+
+def test_inspect_keeps_the_scorers_own_grade_after_edits(write):
+    edit = {"value": "I", "provenance": {"author": "mira"}}
+    histories = [[{"value": "C"}, edit, edit], [edit], [edit, edit], []]
+    samples = [
+        sample(n, None, scores={"qa": {"value": "I", "history": history}})
+        for n, history in enumerate(histories)
+    ]
+    dataset = read(write("a.json", json.dumps(inspect_log(*samples))))
+    assert given(dataset, "qa") == ["C", "<missing>", "<missing>", "I"]
+    assert "3 edited scores" in str(dataset.notes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "expected"),
+    [
+        ("factuality", "Factuality checker output did not match expected format: ?", "<error>"),
+        ("factuality", "API call error: Error: Request failed after 4 retries", "<error>"),
+        ("model-graded-closedqa", "Model grader produced a malformed response:\nHm", "<error>"),
+        ("model-graded-closedqa", "The submission does not meet the criterion:\nN", "fail"),
+        ("llm-rubric", "No output was given for the second question.", "fail"),
+        ("llm-rubric", "API error handling is missing.", "fail"),
+    ],
+)
+def test_a_promptfoo_grader_that_failed_gave_no_grade(write, kind, reason, expected):
+    grades = [{"pass": False, "reason": reason}, {"pass": True}]
+    rows = (
+        {"testIdx": n, "vars": {"id": n}, "gradingResult": {"assertion": {"type": kind}} | grade}
+        for n, grade in enumerate(grades)
+    )
+    assert given(read(write("a.jsonl", lines(*rows))), kind) == [expected, "pass"]
+
+
+def deepeval_run(*metrics):
+    def case(n, result):
+        own = [{"name": name, "evaluationModel": "gpt-4o"} | result for name in metrics]
+        return {"name": f"test_case_{n}", "input": f"Q{n}", "metricsData": own, "order": n}
+
+    results = [
+        {"success": True, "score": 0.9, "reason": "The answer is fine."},
+        {"success": False, "score": 0.2},
+        {"success": False, "error": "Invalid JSON", "evaluationModel": None},
+    ]
+    return {"testCases": [case(*own) for own in enumerate(results)], "conversationalTestCases": []}
+
+
+def test_a_deepeval_run_needs_no_options(write):
+    people = write("people.csv", "id,gold\ntest_case_1,pass\ntest_case_0,fail\n")
+    saved = write("latest.json", json.dumps({"testRunData": deepeval_run("Faithfulness")}))
+    dataset = read([saved, people])
+    assert given(dataset, "gpt-4o") == ["pass", "fail", "<error>"]
+    assert answers(dataset)["test_case_1", "gold"] == "pass"
+    both = read(write("run.json", json.dumps(deepeval_run("Bias", "Faithfulness"))))
+    assert [(task.name, task.text_column) for task in both.tasks] == [
+        ("Bias", "input"),
+        ("Faithfulness", "input"),
+    ]
+
+
+def test_a_deepeval_metrics_own_score_can_be_cut(write):
+    name = write("run.json", json.dumps(deepeval_run("Bias")))
+    dataset = read(name, id="name", llm="metricsData.score", labels="no,yes", threshold=0.1)
+    assert given(dataset, "metricsData.score") == ["yes", "yes", "<error>"]
+
+
+def test_class_labels_and_mixed_values_at_any_depth_of_a_hugging_face_file(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    label = datasets.ClassLabel(names=["calm", "angry"])
+    features = {
+        "id": datasets.Value("int64"),
+        "gpt": datasets.Json(),
+        "more": {"claude": datasets.Json(), "deep": {"gold": label}},
+        "votes": datasets.List({"by": datasets.Value("string"), "label": label}),
+    }
+    rows = [
+        {"id": 0, "gpt": "calm", "more": {"claude": 7, "deep": {"gold": 1}}, "votes": []},
+        {"id": 1, "gpt": {"label": "angry"}, "more": None, "votes": None},
+        {"id": 2, "gpt": None, "more": {"claude": "calm", "deep": {"gold": -1}}}
+        | {"votes": [{"by": "mira", "label": 1}, {"by": "tomas", "label": 0}]},
+    ]
+    path = tmp_path / "a.parquet"
+    datasets.Dataset.from_list(rows, features=datasets.Features(features)).to_parquet(path)
+    dataset = read(path, llm=["gpt", "more.claude"], gold="more.deep.gold", labels="calm,angry")
+    assert given(dataset, "gpt") == ["calm", "angry", "<missing>"]
+    assert given(dataset, "more.claude") == ["<unparsed>", "<missing>", "calm"]
+    assert given(dataset, "more.deep.gold") == ["angry", "<missing>", "<missing>"]
+    people = answers(read(path, llm="gpt", annotator="votes.by", label="votes.label", human="*"))
+    assert (people["2", "mira"], people["2", "tomas"]) == ("angry", "calm")

@@ -9,7 +9,7 @@ from collections import Counter
 import polars as pl
 
 from annotaudit.reading.answers.extraction import Extraction
-from annotaudit.reading.answers.failures import ERROR_FIELDS, STATE_FIELDS
+from annotaudit.reading.answers.failures import field_kind
 from annotaudit.reading.answers.names import Rank, rank
 from annotaudit.spelling import name_key
 
@@ -58,11 +58,7 @@ def without_reasons(replies: pl.Series, extraction: Extraction) -> pl.Series:
 
 def _deciding(keys: dict[str, str], extraction: Extraction) -> tuple[str | None, list[str]]:
     """The key that holds the label, as it is written, and those whose values then do not matter."""
-    keys = {
-        key: name
-        for key, name in keys.items()
-        if name.casefold() not in (*ERROR_FIELDS, *STATE_FIELDS)
-    }
+    keys = {key: name for key, name in keys.items() if not field_kind(name)}
     if extraction.field:
         path = f".{name_key(extraction.field)}."
         return None, [key for key, name in keys.items() if f".{name_key(name)}." not in path]

@@ -13,6 +13,7 @@ from annotaudit.reading.answers.structured import answer_fields, at_path, struct
 from annotaudit.reading.answers.wrapping import (
     ANOTHER_CHOICE,
     CUT_OFF,
+    NEXT_EXAMPLE,
     undecorated,
     without_thinking,
 )
@@ -70,6 +71,9 @@ class Extraction:
         if not match or _MAY_BE_THOUSANDS.fullmatch(match[1]):
             return None
         number = float(match[1].replace(",", "."))
+        example = NEXT_EXAMPLE.search(answer)
+        if example and self.number_in(answer[: example.start()]) not in (None, number):
+            return None
         return number if math.isfinite(number) else None
 
     def value_in(self, raw: str, *, of_numbers: bool = False) -> str:
@@ -111,7 +115,7 @@ class Extraction:
             return text if is_bare and not self.is_shared else UNPARSED
         found = {_as_text(own) for value in values if (own := at_path(value, path)) is not None}
         label = min(found, default=None)
-        if isinstance(values[-1], dict) and (failure := failure_in(values[-1], label)):
+        if isinstance(values[-1], dict) and (failure := failure_in(values[-1], label, path)):
             return failure
         return AMBIGUOUS if len(set(map(fold, found))) > 1 else label or UNPARSED
 

@@ -2,14 +2,35 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
+from annotaudit.spelling import name_key, words
 from annotaudit.table import ERROR, REFUSAL
 
 NO_ERROR = ("", "none", "null", "nan", "na", "n/a", "false", "no", "0", "ok", "-", "{}", "[]")
-ERROR_FIELDS = ("error", "err", "exception", "error_message", "error_msg", "parse_error", "failed")
-STATE_FIELDS = ("status", "success", "ok")
-FAILED = ("error", "errored", "failed", "failure", "timeout", "exception", "false")
+FAILED = re.compile(
+    r"(?:[a-z]+[ _])?(?:error(?:ed)?|failed|failure|time[d_ ]*out|exception)|false|[45]\d\d"
+    r"|rate.?limit\w*|overloaded"
+)
+OF_A_CALL = r"api|call|request|http|json|pars(?:e|er|ing)"
+"""Words that make a field's failure the call's, and not that of the item or the label."""
+_WHOSE = rf"(?:(?:{OF_A_CALL}|judge|judging|grader|grading|llm|model|eval\w*|is|was|used) )*"
+_ERROR_FIELD = re.compile(
+    rf"{_WHOSE}(?:err|error(?:ed)?|exception|failed|failure|timed out)(?: (?:message|msg|flag))?"
+    r"|failed to \w+"
+)
+# These name a setting or a judge's finding as often, so the value must tell.
+_WEAK_FIELD = re.compile(
+    rf"{_WHOSE}(?:timeout|fallback|defaulted|errors|(?:error|failure) (?:type|code|reason))"
+    r"|(?:is|used) default|(?:fallback|default) used"
+)
+_STATE_FIELD = re.compile(rf"{_WHOSE}(?:status(?: code)?|success(?:ful)?|succeeded|ok|parsed)")
+CALL_FAILED = (
+    r"(?i)connection|quota|overloaded|timed? ?out|rate.?limit|too many requests|max.{0,5}retries"
+    r"|traceback|(?:server|api|json|pars\w+).?error|\w(?-i:Error|Exception)\b"
+    r"|\b(?:429|50[0234]|529)\b"
+)
 _FAULTY = re.compile("incorrect|wrong|fail|invalid|error|bad|false|unfaithful|halluc", re.I)
 _CANNOT = (
     r"(?:can ?not|can't|cant|won't|will not|unable to|not able to|not going to|not allowed to"
@@ -68,17 +89,37 @@ def is_error(reply: str) -> bool:
     return bool(_ERROR.match(reply[:200].casefold()))
 
 
-def failure_in(fields: Mapping[Any, Any], label: str | None) -> int:
+@lru_cache(maxsize=4096)
+def field_kind(name: str) -> Literal["error", "weak", "state"] | None:
+    """How a field tells of a failed call, if it does. error.type is part of an error."""
+    first, last = (" ".join(words(name.split(".")[at])) for at in (0, -1))
+    if _ERROR_FIELD.fullmatch(first) or _ERROR_FIELD.fullmatch(last):
+        return "error"
+    if _WEAK_FIELD.fullmatch(last):
+        return "weak"
+    return "state" if _STATE_FIELD.fullmatch(first) or _STATE_FIELD.fullmatch(last) else None
+
+
+def _is_a_calls(error: Any) -> bool:
+    return not str(error).isdigit() and bool(re.search(CALL_FAILED, str(error)))
+
+
+def failure_in(fields: Mapping[Any, Any], label: str | None, answer_field: str = "") -> int:
     """The status of a record of a failed call, or 0. Scripts often save a default label in one."""
-    own = {str(key).casefold(): value for key, value in fields.items()}
-    if own.get("refusal") and label is None:
+    if label is None and any(str(key).casefold() == "refusal" and fields[key] for key in fields):
         return REFUSAL
-    states = {str(own.get(key)).casefold() for key in STATE_FIELDS} - {(label or "").casefold()}
-    if states & set(FAILED):
-        return ERROR
-    for error in (str(own[key]) for key in ERROR_FIELDS if key in own):
-        # A judge's "error" may instead describe the fault that it found.
-        is_a_finding = label and _FAULTY.match(label) and not is_error(error)
-        if error.strip().casefold() not in NO_ERROR and not is_a_finding:
-            return REFUSAL if is_refusal(error.casefold()) else ERROR
+    for key, value in fields.items():
+        kind = field_kind(str(key))
+        if not kind or name_key(str(key)) == name_key(answer_field):
+            continue
+        text = str(value).strip().casefold()
+        if kind == "state" and FAILED.fullmatch(text) and text != (label or "").casefold():
+            return ERROR
+        if kind == "weak" and (text == "true" or _is_a_calls(value)):
+            return ERROR
+        if kind == "error" and text not in NO_ERROR:
+            # A judge's "error" may instead describe the fault that it found.
+            is_a_calls = is_error(text) or re.search(f"{OF_A_CALL}|judg|grad", str(key), re.I)
+            if is_a_calls or not (label and _FAULTY.match(label)):
+                return REFUSAL if is_refusal(text) else ERROR
     return 0

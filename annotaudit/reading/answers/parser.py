@@ -23,6 +23,7 @@ from annotaudit.reading.answers.structured import answer_fields, structures_in
 from annotaudit.reading.answers.wrapping import (
     ANOTHER_CHOICE,
     CUT_OFF,
+    NEXT_EXAMPLE,
     normal,
     undecorated,
     without_thinking,
@@ -38,11 +39,6 @@ _DEEPEST = 6
 _OPPOSITES = ("not ", "non ", "no ", "non", "not", "un", "ir", "in", "im")
 _TIES = ("tie", "draw", "equal", "same", "both", "tied", "=")
 _COMPARISON = re.compile(r"([\w ]{1,30}?) ?(>>|<<|==|[<>=≈~]) ?([\w ]{1,30}?)(?:[.,;(] ?.*)?")
-_NEXT_EXAMPLE = re.compile(
-    r"\n\W*(?:text|review|input|question|tweet|sentence|comment|q|claim|premise|passage|article"
-    r"|post|message|email|headline|query|document)\W?:",
-    re.I,
-)
 
 
 class AnswerParser:
@@ -180,7 +176,9 @@ class AnswerParser:
             if code == UNPARSED and self._prose.read(text) == REFUSAL:
                 return REFUSAL
         # A base model answers, and then invents more examples.
-        if example := _NEXT_EXAMPLE.search(text):
+        if example := NEXT_EXAMPLE.search(text):
+            if code < 0 and NEXT_EXAMPLE.match(f"\n{text}"):  # "Q1: yes", of several questions
+                return code
             first = self._parse(text[: example.start()], depth + 1)
             return (
                 _agreed([first, code])

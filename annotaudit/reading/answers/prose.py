@@ -78,6 +78,8 @@ _DOUBTS = re.compile(rf"(?:\A|(?:{names.ANY}|\bit)(?::| is|'s) ){DOUBT}|though\W
 _DENIES = re.compile(
     r"\b(?:no[nt]?|nothing|none|cannot|low|unlikely|nicht|kein\w*|pas)\b|n't|[^ -~]"
 )
+_FEW_WORDS = 4
+_POLES = ("positive", "negative", "neutral")
 _IS_PASSED_OVER = re.compile(r"(?:\bnot?|n't|neither|nor|than)\b(?!.*between)[\w ]{,20}$")
 
 
@@ -93,6 +95,11 @@ class ProseReader:
     def __init__(self, codes: Mapping[str, int], opposites: Mapping[int, int], task: str) -> None:
         """`codes` is by each label's normal spellings."""
         self._codes, self._opposites, self._task = codes, opposites, task
+        # "No", "not spam" and "negative" are no things to be found or not.
+        self._headings = {
+            code for own, code in codes.items() if not EVERYDAY.fullmatch(own) and own not in _POLES
+        } - {*opposites.values()}
+        self._poles = {codes[own] for own in _POLES if own in codes}
         choices = "|".join(map(re.escape, sorted(codes, key=len, reverse=True))) or "(?!)"
         top = max((int(spelling) for spelling in codes if spelling.isdecimal()), default="(?!)")
         one = rf"({choices})(?:\.0+)?(?:(?:/| out of ){top}| stars?)?"
@@ -143,7 +150,23 @@ class ProseReader:
         is_doubted = is_cut_off or turns or _DOUBTS.search(text)
         is_taken_back = any(map(_TAKES_BACK.search, [top.rest * (text[:7] != "no, not"), *later]))
         is_taken_back |= bool(_QUALIFIES.match(top.rest))
-        return UNPARSED if is_taken_back or (is_doubted and not top.is_firm) else top.code
+        if is_taken_back or (is_doubted and not top.is_firm):
+            return UNPARSED
+        return AMBIGUOUS if self._may_be_denied(top, later) else top.code
+
+    def _may_be_denied(self, claim: Claim, later: list[str]) -> bool:
+        """In 'Spam - none spotted' the label is a heading. A few words could deny it in any way."""
+        if claim.code not in self._headings or re.match(f"{_REASON}|{_NEXT_FIELD}", claim.rest):
+            return claim.code in self._poles and bool(re.match(r"\W+none\b(?! of)", claim.rest))
+        mark, said = claim.rest.strip()[:1], re.findall(r"[\w']+", claim.rest)
+        if not said:
+            return bool(re.fullmatch(r"(?:none|nothing)(?: \w+){,3}\W*", " ".join(later[:1])))
+        if mark not in "-–—:(":
+            return mark in ",;" and bool(_DENIES.fullmatch(said[0]))
+        is_remark = "confidence" in said or self._named(claim.rest) == {claim.code}
+        opening = " ".join(filter(str.isascii, said[:_FEW_WORDS]))
+        is_short = len(said) <= _FEW_WORDS - (mark == "(")
+        return bool(_DENIES.search(opening)) or (is_short and not is_remark)
 
     def contradicts(self, rest: str, code: int) -> bool:
         """Whether what follows an answer takes it back."""

@@ -9,6 +9,14 @@ CUT_OFF = " [cut off]"
 """Ends a reply that its provider stopped at the token limit."""
 ANOTHER_CHOICE = "\n[another choice]\n"
 """Parts the replies that one request got."""
+NEXT_EXAMPLE = re.compile(
+    r"\n[^\w\n]*(?:(?:text|review|input|question|tweet|sentence|comment|q|claim|premise|passage"
+    r"|article|post|message|e?mail|headline|query|document|example|item|problem|statement|prompt"
+    r"|user|human)(?: ?#?\d+)?\W{,2}:|[^\n]{10,300}\?\s*\n[^\w\n]*(?:a|answer|label)\b)"
+    r"|\n\n(?!step)[a-z]+ #?[2-9]:",
+    re.I,
+)
+"""Where a base model, having answered, starts to invent more questions."""
 # An answer is at the start or the end of a reply, so the middle of a very long one is not read.
 _LONGEST = 8_000
 _THINK = r"(?:think|thinking|thought|reasoning|scratchpad|reflection|analysis)"

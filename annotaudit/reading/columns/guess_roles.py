@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from typing import Any
 
-from annotaudit.errors import listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import serves_every_task
 from annotaudit.reading.columns import names
@@ -52,17 +51,18 @@ def guess_roles(layouts: list[Layout], study: Study) -> tuple[dict[str, Any], li
             _assign_wide(layout, stated[id(layout)], pattern, study, len(layouts) > 1)
     if "llm" not in roles_in(layouts):
         _assign_uploaded(layouts, study)
-    notes = (
-        [] if pattern else assign_task_columns(tables if len(layouts) > 1 else [], study, _by_stem)
-    )
-    notes += drop_systems(layouts) + (_drop_misfits(layouts) if not pattern else [])
+    unnamed = [own for own in tables if all(a.annotator == own.grid.stem for a in own.answers)]
+    notes = [] if pattern or len(layouts) < 2 else assign_task_columns(unnamed, study, _by_stem)
+    notes += drop_systems(layouts)
+    if not pattern:
+        _drop_misfits(layouts, study)
     roles = roles_in(layouts)
     refuse_measures(layouts, study)
     for layout, name in unknown_people:
         if "llm" not in roles and not study.model and not study.scores:
             raise unclear(layouts)
         layout.roles[name] = "human"
-    notes += _assign_unnamed(layouts, study, pattern)
+    _assign_unnamed(layouts, study, pattern)
     has_scores = study.scores or any(layout.scores for layout in layouts)
     has_labels = study.labels or any(task.labels for task in study.tasks)
     golds = {n for layout in layouts for n, role in layout.annotators.items() if role == "gold"}
@@ -157,26 +157,23 @@ def _assign_uploaded(layouts: list[Layout], study: Study) -> None:
             layout.answers = [AnswerColumn(column, column, "llm") for column in columns]
 
 
-def _drop_misfits(layouts: list[Layout]) -> list[str]:
+def _drop_misfits(layouts: list[Layout], study: Study) -> None:
     """`model` may name the system being judged, `author` a writer, `model_output` the text."""
-    dropped = []
+    says_where = study.answer_field or study.answer_pattern or study.threshold is not None
     for layout in layouts:
         for answer in list(layout.answers):
             cells = layout.grid.sample(answer.column, 100)[:200]
-            is_sure = names.surely_names_an_annotator(answer.annotator) and are_labels(cells)
+            is_sure = names.surely_names_an_annotator(answer.annotator)
+            is_sure &= bool(says_where) or are_labels(cells)
             if is_sure and not (cells and all(names.column_role(c) == "llm" for c in set(cells))):
                 continue
             vocabulary = _vocabulary(layouts, without=answer.column)
             parser = AnswerParser(sorted(vocabulary)[:1000])
             if vocabulary and sum(parser.parse(cell) >= 0 for cell in cells) < 0.3 * len(cells):
                 layout.answers.remove(answer)
-                dropped.append(answer.column)
-    if not dropped:
-        return []
-    return [f"Left out, as they do not hold the other annotators' labels: {listed(dropped)}."]
 
 
-def _assign_unnamed(layouts: list[Layout], study: Study, pattern: str | None) -> list[str]:
+def _assign_unnamed(layouts: list[Layout], study: Study, pattern: str | None) -> None:
     """Columns whose names tell nothing, but which hold the same labels as the annotators'."""
     roles, vocabulary = roles_in(layouts), _vocabulary(layouts) | set(map(fold, study.labels))
     has_scores = bool(study.scores) or any(layout.scores for layout in layouts)
@@ -189,20 +186,16 @@ def _assign_unnamed(layouts: list[Layout], study: Study, pattern: str | None) ->
         for column in layout.free_columns
         if not names.describes_an_answer(column)
         and names.id_rank(column) is None
+        and not (has_llm and names.column_role(column) == "llm")  # gpt_raw is no person
         and (vocabulary or words(column) in _FINAL_LABEL or not has_scores)
         and _shares_labels(layout, column, vocabulary)
     ]
-    if not unnamed:
-        return []
+    if not unnamed or (has_llm and has_reference):
+        return
     columns = sorted({column for _, column in unnamed})
-    if has_llm and has_reference:
-        return [
-            f"Left out, as their names tell no role: {listed(columns)}. "
-            "To use them, name every annotator with --llm, --human or --gold."
-        ]
     is_own_output = any(layout.scores and words(column) == ["label"] for layout, column in unnamed)
     if is_own_output and len(unnamed) == 1 and "llm" not in roles:
-        return []  # a score file's argmax
+        return  # a score file's argmax
     finals = [column for column in columns if words(column) in _FINAL_LABEL]
     is_shared = (
         len(unnamed) > len(columns) and len({frozenset(t.grid.columns) for t in layouts}) > 1
@@ -214,8 +207,6 @@ def _assign_unnamed(layouts: list[Layout], study: Study, pattern: str | None) ->
     for layout, column in unnamed:
         if column in finals or not finals:
             layout.answers.append(AnswerColumn(column, column, "gold" if finals else "human"))
-    others = [column for column in columns if finals and column not in finals]
-    return [f"Left out, as their names tell no role: {listed(others)}."] if others and roles else []
 
 
 def _could_be_a_person(column: str, vocabulary: set[str]) -> bool:

@@ -12,13 +12,13 @@ from annotaudit.reading.columns.layout import AnswerColumn, Layout, no_such_colu
 from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.columns.pattern import split_columns
 from annotaudit.reading.columns.task_columns import assign_task_columns
-from annotaudit.reading.formats.logs import inspect_ai, lm_eval, promptfoo
+from annotaudit.reading.formats.logs import deepeval, inspect_ai, lm_eval, promptfoo
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.grid import ANNOTATOR, ROLE, Grid, Role, file_names
 from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.study import Study
 
-_LOGS = (inspect_ai.FORMAT, lm_eval.FORMAT, promptfoo.FORMAT)
+_LOGS = (deepeval.FORMAT, inspect_ai.FORMAT, lm_eval.FORMAT, promptfoo.FORMAT)
 
 
 class NamedRoles:
@@ -108,6 +108,7 @@ def assign_named_roles(layouts: list[Layout], study: Study) -> list[str]:
         else:
             _assign_wide(layout, named, study)
     notes = assign_task_columns([own for own in layouts if not study.columns], study, named.take)
+    _assign_beside_long(layouts, named)
     for layout in layouts:
         left_out += [
             column
@@ -192,9 +193,22 @@ def _assign_wide(layout: Layout, named: NamedRoles, study: Study) -> None:
             for column in [c for c in layout.free_columns if c.startswith(f"{name}.")]:
                 if not names.describes_an_answer(column) and named.take(name):
                     layout.answers.append(AnswerColumn(column, column, "human"))
-    column = None if layout.answers else file_answer_column(layout, study)
+    # A model's own file may repeat the reference.
+    is_a_models = "llm" in dict(named.matching(layout.grid.stem)).values()
+    is_a_models &= named.is_literal(layout.grid.stem) and not layout.grid.find(layout.grid.stem)
+    is_taken = any(answer.role == "llm" or not is_a_models for answer in layout.answers)
+    column = None if is_taken else file_answer_column(layout, study)
     if column and (taken := named.take(layout.grid.stem)):
         layout.answers.append(AnswerColumn(column, *taken))
+
+
+def _assign_beside_long(layouts: list[Layout], named: NamedRoles) -> None:
+    """A glob that names no annotator of a long table is about its columns."""
+    unused = set(named.patterns) - named.used
+    for layout in [layout for layout in layouts if layout.is_long and unused]:
+        for column in [c for c in layout.free_columns if not names.describes_an_answer(c)]:
+            if unused.intersection(named.matching(column)) and (taken := named.take(column)):
+                layout.answers.append(AnswerColumn(column, *taken))
 
 
 def _assign_by_pattern(layout: Layout, named: NamedRoles, study: Study) -> None:

@@ -52,6 +52,10 @@ _ABOUT_AN_ANSWER = re.compile(
     r"|justification|notes?|comments?|remarks?|feedback|thoughts?|time|timestamp|date|seconds|ms|latency"
     r"|tokens|cost|id|name|version|temperature|status|error|count|agree(s|ment)?|match(es)?|email"
 )
+_REASONING = re.compile(
+    r"(reason|rational|expla[in]|justif|thought|think|analys|critique|assessment|evaluation|judge?ment"
+    r"|begründ|erklär|raisonn|razona|explica|motivation|scratch)\w*|cot|why|evidence|raw|理由|解释"
+)
 
 
 def id_rank(name: str) -> int | None:
@@ -79,6 +83,14 @@ def text_rank(name: str) -> int | None:
 
 def is_surely_text(name: str) -> bool:
     return _rank(name, _TEXTS[:6]) is not None
+
+
+def may_name_a_remark(name: str) -> bool:
+    return words(name) in (["comment"], ["review"])
+
+
+def names_reasoning(name: str) -> bool:
+    return any(map(_REASONING.fullmatch, words(name)))
 
 
 def numbers_a_part(name: str) -> bool:

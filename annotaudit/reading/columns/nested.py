@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from annotaudit.reading.answers.failures import field_kind
 from annotaudit.reading.answers.structured import structures_in
 from annotaudit.reading.formats.cells import cell_text
 from annotaudit.reading.formats.records import flat
@@ -76,7 +77,9 @@ def _reached(grid: Grid, name: str) -> Iterator[tuple[str, str, list[_Found]]]:
     columns: dict[str, list[_Found]] = {}
     for row, cell in enumerate(grid.text(root)):
         for path, place, value in _walk(_decoded(cell), parts[n:], root, ()):
-            column = path if is_glob else name
+            field = path.rpartition(".")[2]
+            is_named = name_key(field) == name_key(parts[-1]) or not field_kind(field)
+            column = path if is_glob else name if is_named else ".".join([*parts[:-1], field])
             if column not in columns:
                 columns[column] = [{} for _ in range(grid.frame.height)]
             columns[column][row][place] = value
@@ -94,7 +97,9 @@ def _walk(
     is_position = first.isdecimal() or (first in "*?" and (rest or not isinstance(value, dict)))
     if isinstance(value, dict) and (not is_position or first in value):
         for key, inner in value.items():
-            if fnmatchcase(name_key(str(key)), name_key(first)):
+            # A record's error comes with its label, which may be a default. `success` is a verdict.
+            tells_of_failure = not rest and key != "success" and field_kind(str(key))
+            if tells_of_failure or fnmatchcase(name_key(str(key)), name_key(first)):
                 yield from _walk(inner, rest, f"{path}.{key}", place)
         return
     # A cell holds a list of one as its element.

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import combinations
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.columns.names import column_role
@@ -68,6 +69,16 @@ def likely_pattern(columns: list[str]) -> tuple[str, list[str]] | None:
         if len(annotators) > 1:
             return pattern, annotators
     return None
+
+
+def task_pairs(columns: list[str]) -> list[tuple[str, str, str]]:
+    """Each pattern with two columns that it makes one annotator's, on two tasks."""
+    pairs = []
+    for pattern in _USUAL if len(columns) > 1 else ():
+        splits = split_columns(pattern, columns, lambda name: column_role(name) is not None)
+        own = [(c, fold(name)) for c, (name, task) in splits.items() if _is_task_name(fold(task))]
+        pairs += [(pattern, a, b) for (a, one), (b, other) in combinations(own, 2) if one == other]
+    return pairs
 
 
 def _is_task_name(name: str) -> bool:

@@ -11,9 +11,12 @@ from annotaudit.reading.columns import names
 from annotaudit.reading.columns.guess_roles import guess_roles
 from annotaudit.reading.columns.id_columns import choose_ids
 from annotaudit.reading.columns.layout import Layout, no_such_column
+from annotaudit.reading.columns.left_out import left_out_note, refuse_lost_reference
 from annotaudit.reading.columns.named_roles import NamedRoles, annotator_names, assign_named_roles
 from annotaudit.reading.columns.rater_lists import split_rater_lists
 from annotaudit.reading.columns.reshaping import reshaped
+from annotaudit.reading.columns.text_column import TextGuess, no_text_note, surest_text_first
+from annotaudit.reading.columns.unclear import refuse_mixed_tasks
 from annotaudit.reading.formats.logs import lm_eval, qrels
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, ROLE, Grid
 from annotaudit.spelling import name_key, quoted
@@ -47,8 +50,15 @@ def plan(grids: list[Grid], study: Study) -> Arrangement:
         notes += role_notes
     for layout in layouts:
         notes += split_rater_lists(layout, study)
-        layout.text = layout.text or longest_text(layout)
         _refuse_repeated_columns(layout)
+    refuse_mixed_tasks(layouts, study)
+    texts = TextGuess([layout.grid for layout in layouts], study)
+    for layout in layouts:
+        layout.text = layout.text or texts.by_content(layout)
+    notes += no_text_note(layouts)
+    if not NamedRoles(study):
+        refuse_lost_reference(layouts)
+        notes += left_out_note(layouts)
     guesses = column_guesses(layouts, study) | {
         key: value for key, value in guesses.items() if value and not getattr(study, key)
     }
@@ -75,23 +85,14 @@ def lay_out_items(grids: list[Grid], study: Study) -> list[Layout]:
     """Everything but the annotators' roles."""
     grids = [reshaped(grid, study) for grid in grids]
     _check_columns_exist(grids, study)
-    layouts = [_lay_out(grid, study) for grid in grids]
+    texts = TextGuess(grids, study)
+    layouts = [_lay_out(grid, study, texts) for grid in grids]
     choose_ids(layouts, study)
     return layouts
 
 
 def longest_text(layout: Layout) -> str | None:
-    """Of the columns with no other job, the one that most looks like sentences."""
-    lengths = {}
-    for column in layout.free_columns:
-        if names.column_role(column) or names.describes_an_answer(column):
-            continue
-        cells = layout.grid.sample(column, 200)
-        is_prose = sum(" " in cell or not cell.isascii() for cell in cells) > len(cells) / 2
-        if is_prose and len(set(cells)) > min(20, len(cells) / 5):
-            lengths[column] = sum(map(len, cells)) / len(cells)
-    best = max(sorted(lengths), key=lengths.__getitem__, default=None)
-    return best if best and lengths[best] >= 20 else None
+    return TextGuess([layout.grid], Study()).by_content(layout)
 
 
 def _check_columns_exist(grids: list[Grid], study: Study) -> None:
@@ -111,7 +112,7 @@ def _check_columns_exist(grids: list[Grid], study: Study) -> None:
             raise no_such_column(f"--{key}", name, grids)
 
 
-def _lay_out(grid: Grid, study: Study) -> Layout:
+def _lay_out(grid: Grid, study: Study, texts: TextGuess) -> Layout:
     def given(name: str | None) -> str | None:
         return grid.find(name) if name else None
 
@@ -145,7 +146,7 @@ def _lay_out(grid: Grid, study: Study) -> Layout:
     free = [column for column in layout.free_columns if column not in spoken_for]
     # The text may also be the id, or the group.
     could_be_text = [*free, *layout.context, *layout.key, *([layout.id] if layout.id else [])]
-    layout.text = layout.text or _best(could_be_text, names.text_rank)
+    layout.text = layout.text or texts.by_name(layout, could_be_text)
     if not layout.task and not named and not study.columns and not grid.is_export:
         column = _best(free, names.task_rank)
         cells = grid.sample(column) if column else []
@@ -207,7 +208,8 @@ def _refuse_repeated_columns(layout: Layout) -> None:
 
 def _common_choice(layouts: list[Layout], key: str) -> str | None:
     """A column that, given as the option, would leave every grid's choice as it is."""
-    for layout in sorted(layouts, key=lambda layout: layout.grid.is_export):
+    in_order = sorted(layouts, key=lambda layout: layout.grid.is_export)
+    for layout in surest_text_first(in_order, None) if key == "text" else in_order:
         column = getattr(layout, key)
         if column in layout.grid.columns and all(
             other.grid.find(column) in (None, getattr(other, key)) for other in layouts

@@ -6,6 +6,7 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import limits
+from annotaudit.reading.api_keys import HIDDEN, hide_keys
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.nested import add_nested
@@ -38,6 +39,10 @@ def reshaped(grid: Grid, study: Study) -> Grid:
     if study.annotator and not study.label and not grid.is_export and grid.find(study.annotator):
         _unpivot(grid, study)
     add_key(grid, study)
+    frame = hide_keys(grid, grid.frame, study)
+    if frame is not grid.frame:
+        grid.frame, grid.had_keys = frame, True
+        grid.notes.append(f"{grid.name} seems to hold API keys. They are shown as {HIDDEN}.")
     return grid
 
 

@@ -23,6 +23,7 @@ def assign_task_columns(
         id(own): owner for own in files if _columns(own) and (owner := annotator_of(own.grid.stem))
     }
     files = [own for own in files if id(own) in owners]
+    files = [own for own in files if owners[id(own)][1] == "llm" or _own(own) == own.answers]
     counts = Counter(key for own in files for key in _columns(own))
     stated = {name_key(task.name) for task in study.tasks}
     shared = [
@@ -30,12 +31,13 @@ def assign_task_columns(
     ]
     copies = [key for key in shared if key not in stated and _is_a_copy(files, key)]
     tasks = [key for key in shared if key not in copies] or copies
-    if not files or (len(tasks) < 2 and all(own.answers for own in files)):
+    if not files or (len(tasks) < 2 and all(map(_own, files))):
         return []
     for own in files:
         columns = [column for key, column in _columns(own).items() if key in tasks]
         is_one = len(tasks) == 1
-        own.answers = [AnswerColumn(c, *owners[id(own)], None if is_one else c) for c in columns]
+        own.answers = [answer for answer in own.answers if answer not in _own(own)]
+        own.answers += [AnswerColumn(c, *owners[id(own)], None if is_one else c) for c in columns]
     note = f"Took the columns {listed(tasks)} of each annotator's file for its answers."
     if copies != tasks and copies:
         note += f" Left out {listed(copies)}, which are the same in each file."
@@ -47,13 +49,22 @@ def _is_open(layout: Layout) -> bool:
     is_by_file = all(
         name_key(answer.annotator) == name_key(layout.grid.stem) != name_key(answer.column)
         and not names.is_generic_answer(answer.column)
-        for answer in layout.answers
+        for answer in _own(layout)
     )
     return is_by_file and not layout.is_long and not layout.task and layout.id is not None
 
 
+def _own(layout: Layout) -> list[AnswerColumn]:
+    """All but the references that a model's file repeats."""
+    is_a_references = any(
+        name_key(answer.annotator) == name_key(layout.grid.stem) and answer.role != "llm"
+        for answer in layout.answers
+    )
+    return [answer for answer in layout.answers if is_a_references or answer.role == "llm"]
+
+
 def _columns(layout: Layout) -> dict[str, str]:
-    columns = [*(answer.column for answer in layout.answers), *layout.free_columns]
+    columns = [*(answer.column for answer in _own(layout)), *layout.free_columns]
     return {
         name_key(column): column
         for column in columns

@@ -1,15 +1,20 @@
 """Guesses at roles that could decide a verdict wrongly, and the error that asks instead."""
 
+from functools import cache
+
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import Layout, fields_inside
-from annotaudit.reading.columns.named_roles import annotator_names
-from annotaudit.reading.columns.pattern import likely_pattern
+from annotaudit.reading.columns.named_roles import NamedRoles, annotator_names
+from annotaudit.reading.columns.pattern import likely_pattern, split_columns, task_pairs
 from annotaudit.reading.grid import Role
 from annotaudit.spelling import fold, quoted, words
 from annotaudit.study import Study
 
 _LONGEST_LABEL = 60
+_LONGEST_PHRASE = 200
+_MOST_LONG_LABELS = 50
 _FEWEST_TO_TELL = 10
 
 
@@ -17,6 +22,45 @@ def holds_tasks(layout: Layout) -> bool:
     """Whether guessed columns of both sides, such as judge.tone and human.tone, are for tasks."""
     found = likely_pattern([answer.column for answer in layout.answers])
     return bool(found and len({names.column_role(name) == "llm" for name in found[1]}) == 2)
+
+
+def refuse_mixed_tasks(layouts: list[Layout], study: Study) -> None:
+    """gpt_sentiment and gpt_sarcasm, if no column has labels of both, are no two annotators."""
+    columns = [(t, a) for t in layouts for a in t.answers if not t.task and not a.task][:100]
+    named, says_how = NamedRoles(study), study.alias or study.labels or study.multi_label
+    unsure = [a.column for _, a in columns if not named.is_literal(a.annotator)]
+    pairs = [] if says_how or study.threshold is not None else task_pairs(unsure)
+    if not pairs:
+        return
+    samples = {a.column: t.grid.sample(a.column) for t, a in columns}
+    values = {c: sorted(set(cells))[:100] for c, cells in samples.items() if are_labels(cells)}
+
+    @cache
+    def share(a: str, b: str) -> bool:
+        return any(
+            AnswerParser(values[own]).parse(cell) >= 0
+            for own, other in ((a, b), (b, a))
+            for cell in values[other]
+        )
+
+    for pattern, one, other in pairs:
+        if not {one, other} <= values.keys() or len({*values[one], *values[other]}) < 3:
+            continue
+        if any(share(one, column) and share(other, column) for column in values):
+            continue
+        splits = split_columns(pattern, samples, lambda name: bool(names.column_role(name)))
+        if len(splits) == len(samples):
+            flags = [f"--{a.role} {quoted(splits[a.column][0])}" for _, a in columns]
+            flags.insert(0, f"--columns {quoted(pattern)}")
+        else:  # a column with no task in its name, such as gold, can serve only one
+            plain = [column for column in values if column not in splits]
+            task = next((c for c in (one, other) for own in plain if share(c, own)), one)
+            kept = [a for _, a in columns if a.column in values and share(task, a.column)]
+            flags = [f"--{a.role} {quoted(a.annotator)}" for a in kept]
+        raise AnnotauditError(
+            f"The columns {listed([one, other])} have no label in common, so they are for "
+            f"different tasks. Say so, as in: {command(layouts, ' '.join(dict.fromkeys(flags)))}"
+        )
 
 
 def drop_systems(layouts: list[Layout]) -> list[str]:
@@ -125,22 +169,30 @@ def unclear(layouts: list[Layout], cause: str = "") -> AnnotauditError:
         n for c in who[:1] for n in annotator_names(first.grid, c) if names.column_role(n) == "llm"
     ]
     if models and labels:  # a row per item and model
-        long, llm = f"--annotator {quoted(who[0])} --label {quoted(labels[0])} ", models[0]
+        long = f"--annotator {quoted(who[0])} --label {quoted(labels[0])} "
+        long, llm = long + "".join(f"--llm {quoted(name)} " for name in models[:-1]), models[-1]
     options = f"{long}--llm {quoted(llm)} {reference}"
     if not first.is_long and (found := likely_pattern([c for c in choices if first.grid.find(c)])):
         roles = (f"--{names.column_role(name) or 'llm'} {quoted(name)}" for name in found[1])
         options = f"--columns {quoted(found[0])} {' '.join(roles)}"
-    paths = dict.fromkeys(t.grid.path or "FILE" for t in layouts)
-    files = " ".join(map(quoted, paths)) if len(paths) <= 10 else "FILE..."
     return AnnotauditError(
         f"{cause}Cannot tell which annotators are LLMs and which are people: {'; '.join(seen)}."
         f"{fields_inside([t.grid for t in tables])} "
-        f"Name them, as in: annotaudit audit {files} {options}"
+        f"Name them, as in: {command(layouts, options)}"
     )
 
 
+def command(layouts: list[Layout], options: str) -> str:
+    paths = dict.fromkeys(t.grid.path or "FILE" for t in layouts)
+    files = " ".join(map(quoted, paths)) if len(paths) <= 10 else "FILE..."
+    return f"annotaudit audit {files} {options}"
+
+
 def are_labels(cells: list[str]) -> bool:
-    is_short = sum(len(cell) <= _LONGEST_LABEL for cell in cells) > 0.9 * len(cells)
+    # A label can be a phrase, if it is one of a few that recur.
+    are_few = len(set(cells)) <= min(_MOST_LONG_LABELS, len(cells) / 2)
+    longest = _LONGEST_PHRASE if are_few else _LONGEST_LABEL
+    is_short = sum(len(cell) <= longest for cell in cells) > 0.9 * len(cells)
     is_prose = sum(len(cell.split()) > 4 for cell in cells) > len(cells) / 2
     return is_short and (not is_prose or len(set(cells)) <= 0.8 * len(cells))
 

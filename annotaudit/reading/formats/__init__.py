@@ -14,6 +14,7 @@ from annotaudit.reading import progress
 from annotaudit.reading.formats import (
     archives,
     delimited,
+    foreign,
     json_shapes,
     json_text,
     parquet,
@@ -21,7 +22,7 @@ from annotaudit.reading.formats import (
     workbook,
 )
 from annotaudit.reading.formats.file import File, as_utf8
-from annotaudit.reading.formats.logs import inspect_ai, lm_eval, promptfoo, qrels
+from annotaudit.reading.formats.logs import deepeval, inspect_ai, lm_eval, promptfoo, qrels
 from annotaudit.reading.formats.providers import anthropic, bedrock, gemini, openai
 from annotaudit.reading.formats.tools import (
     argilla,
@@ -39,7 +40,7 @@ from annotaudit.reading.grid import Grid, no_rows
 _JSON_EXPORTS = (
     *(openai, anthropic, gemini, bedrock),
     *(label_studio, argilla, prodigy, doccano),
-    *(inspect_ai, promptfoo, lm_eval),
+    *(inspect_ai, promptfoo, lm_eval, deepeval),
 )
 # Each has recognises(grid) and read(grid).
 _TABLE_EXPORTS = (mturk, label_studio_csv, doccano_csv, long_export)
@@ -64,6 +65,7 @@ def read_file(path: Path, batch_rows: int | None = None) -> Iterator[Grid]:
 
 def _read(file: File, batch_rows: int | None, depth: int) -> Iterator[Grid]:
     progress.step(f"Reading {file.name}")
+    foreign.refuse(file)
     if file.head(4) == b"PAR1":
         if argilla.recognises(dict.fromkeys(parquet.column_names(file))):
             with _shape_reported(file, argilla.FORMAT):

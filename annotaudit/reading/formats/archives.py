@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO, Any
 
-from annotaudit.errors import AnnotauditError
+from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import limits
+from annotaudit.reading.formats import foreign
 from annotaudit.reading.formats.file import File
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -66,8 +67,14 @@ def unpack(file: File) -> Iterator[File]:
         members = [
             _save(file, archive.open(name), file.copy(f"{file.name}/{name}")) for name in names
         ]
-    if not members:
-        raise AnnotauditError(f"{file.name} holds no CSV, TSV, JSON, Parquet or Excel file.")
+        if not members:
+            others = [name for name in archive.namelist() if not name.endswith("/")]
+            for name in others[:3]:  # as torch and numpy save theirs
+                foreign.refuse(_save(file, archive.open(name), file.copy(f"{file.name}/{name}")))
+            raise AnnotauditError(
+                f"{file.name} holds no CSV, TSV, JSON, Parquet or Excel file"
+                + (f", but {listed(others, 3)}." if others else ".")
+            )
     yield from members
 
 

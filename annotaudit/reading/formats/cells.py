@@ -39,12 +39,30 @@ def text_frame(frame: pl.DataFrame) -> pl.DataFrame:
     pending = frame.get_columns()[::-1]
     while pending:
         column = pending.pop()
-        if column.dtype == pl.Struct:
+        if isinstance(column.dtype, pl.Extension):
+            pending.append(_stored(column))
+        elif column.dtype == pl.Struct:
             fields = column.struct.unnest().get_columns()
             pending += [field.alias(f"{column.name}.{field.name}") for field in reversed(fields)]
         else:
             columns.setdefault(column.name, text_series(column))
     return pl.DataFrame(columns)
+
+
+def _stored(column: pl.Series) -> pl.Series:
+    """An Arrow extension type's values. Hugging Face keeps a column of mixed types as JSON."""
+    values = column.ext.storage()
+    if not isinstance(column.dtype, pl.Extension) or column.dtype.ext_name() != "arrow.json":
+        return values
+    texts = {cell: _from_json(cell) for cell in values.drop_nulls().unique()}
+    return values.replace(texts)
+
+
+def _from_json(cell: str) -> str | None:
+    try:
+        return cell_text(json.loads(cell))
+    except (ValueError, RecursionError):
+        return cell
 
 
 def text_series(column: pl.Series) -> pl.Series:

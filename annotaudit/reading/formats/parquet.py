@@ -32,15 +32,15 @@ def _frames(file: File, batch_rows: int | None) -> Iterator[tuple[pl.DataFrame, 
     with _damage_reported(file):
         scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
         with file.path.open("rb") as source:
-            names = _class_names(pl.read_parquet_metadata(source).get("huggingface"))
+            features = _features(pl.read_parquet_metadata(source).get("huggingface"))
         if batch_rows:
             n_rows = scan.select(pl.len()).collect().item()
             starts = range(0, max(n_rows, 1), batch_rows)
             parts = [scan.slice(start, batch_rows) for start in starts]
         for part in parts if batch_rows else [scan]:
             frame = part.collect()
-            known = [column for column in frame.iter_columns() if column.name in names]
-            yield frame.with_columns(_named(file, c, names[c.name]) for c in known), bool(names)
+            named = [_named(file, frame[c], features[c], c) for c in features if c in frame]
+            yield frame.with_columns(named), bool(features)
 
 
 @contextmanager
@@ -54,35 +54,47 @@ def _damage_reported(file: File) -> Iterator[None]:
         ) from None
 
 
-def _class_names(metadata: str | None) -> dict[str, list[str | None]]:
+def _features(metadata: str | None) -> dict[str, Any]:
+    """Those of the columns with a ClassLabel somewhere in them."""
     try:
         features = json.loads(metadata or "")["info"]["features"]
-        inner = {column: _element(feature) for column, feature in features.items()}
-        return {
-            column: [None if name is None else str(name) for name in feature["names"]]
-            for column, feature in inner.items()
-            if feature.get("_type") == "ClassLabel"
-        }
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
+        return {name: own for name, own in features.items() if '"ClassLabel"' in json.dumps(own)}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return {}
 
 
-def _element(feature: Any) -> Any:
-    """A list of ClassLabel is written as [feature] or as {"feature": feature}."""
-    return feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-
-
-def _named(file: File, column: pl.Series, names: list[str | None]) -> pl.Series:
-    is_list = column.dtype == pl.List
-    numbers = column.explode() if is_list else column
-    if not numbers.dtype.is_integer():
+def _named(file: File, column: pl.Series, feature: Any, path: str) -> pl.Series:
+    # A list is written as [feature] or as {"feature": feature}, also around a struct of lists.
+    if isinstance(feature, list) and feature:
+        return _named(file, column, feature[0], path)
+    if not isinstance(feature, dict):
         return column
-    if (numbers >= len(names)).any():
+    if "_type" in feature and "feature" in feature:
+        return _named(file, column, feature["feature"], path)
+    if column.dtype == pl.Struct:
+        fields = [
+            _named(file, own, feature.get(own.name), f"{path}.{own.name}")
+            for own in column.struct.unnest()
+        ]
+        named = pl.when(column.is_not_null()).then(pl.struct(fields))
+        return pl.select(named.alias(column.name)).to_series()
+    if isinstance(column.dtype, pl.List | pl.Array):
+        lists = column.arr.to_list() if column.dtype == pl.Array else column
+        rows = lists.to_frame("element").with_row_index()
+        each = rows.explode("element", empty_as_null=False, keep_nulls=False)
+        each = each.with_columns(_named(file, each["element"], feature, path))
+        rows = rows.join(each.group_by("index").agg(named="element"), on="index", how="left")
+        # An empty list is an answer, and a missing one is not.
+        named = pl.when(pl.col("element").is_not_null()).then(pl.col("named").fill_null([]))
+        return rows.sort("index").select(named.alias(column.name)).to_series()
+    names = feature.get("names") if feature.get("_type") == "ClassLabel" else None
+    if not isinstance(names, list) or not column.dtype.is_integer():
+        return column
+    if (column >= len(names)).any():
         raise AnnotauditError(
-            f"{file.name}: column '{column.name}' holds the class number {numbers.max()!s}, but "
+            f"{file.name}: column '{path}' holds the class number {column.max()!s}, but "
             f"its metadata names only {len(names)} classes. Save the dataset again."
         )
-    by_number = dict(enumerate(names))  # -1, which means unlabelled, has no name
-    if is_list:
-        return column.list.eval(pl.element().replace_strict(by_number, default=None))
+    # -1, which means unlabelled, has no name.
+    by_number = {at: str(name) for at, name in enumerate(names) if name is not None}
     return column.replace_strict(by_number, default=None, return_dtype=pl.String)

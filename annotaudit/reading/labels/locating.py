@@ -17,11 +17,15 @@ from annotaudit.reading.limits import MAX_LABELS
 from annotaudit.reading.rows.merging import Merger
 from annotaudit.reading.rows.runs import Run
 from annotaudit.spelling import as_number, fold, in_order, quoted
+from annotaudit.stats.arrays import Floats
 from annotaudit.study import Study
 from annotaudit.study.study import for_task
 from annotaudit.table import UNPARSED
 
 _SAMPLE = 100
+_FEWEST_ON_A_SCALE = 3
+_FAR = 5
+"""In widths of the scale."""
 _IN_ORDER = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 
 
@@ -51,7 +55,9 @@ def extractions(
         own, sample, file = usual, spread(run.raw, _SAMPLE), merger.layouts[run.grid].grid.name
         if is_cut and all(parser.match(cell) is not None for cell in sample):
             own = replace(usual, threshold=None, labels=())  # this one gave labels already
-        elif not is_cut and not study.multi_label and labels:
+        elif is_cut:
+            _refuse_marks(run, runs, file, parser, usual)
+        elif not study.multi_label and labels:
             if not (usual.field or usual.pattern) and (path := own_field(file, run, task, parser)):
                 own = replace(usual, field=path, is_guessed=True)
                 notes.append(f"Guessed for '{run.annotator}': --answer-field {quoted(path)}")
@@ -59,6 +65,50 @@ def extractions(
                 raise _needs_a_threshold(run, runs, merger, parser, own)
         found[run.annotator] = own
     return found
+
+
+def _refuse_marks(
+    run: Run, runs: list[Run], file: str, parser: AnswerParser, extraction: Extraction
+) -> None:
+    own = [other for other in runs if other.annotator == run.annotator]
+    numbers = np.concatenate([numbers_in(other, extraction) for other in own])
+    cut = extraction.threshold or 0
+    marks = [n for n in _off_the_scale(numbers, cut) if parser.match(_typed(n)) is None]
+    if marks:
+        rest = numbers[~np.isin(numbers, marks)]
+        alias = quoted(f"{_typed(marks[0])}={parser.labels[int(marks[0] >= cut)]}")
+        raise AnnotauditError(
+            f"{file}: '{run.annotator}' gave {listed(map(_typed, marks))}, far off its other "
+            f"numbers, which run from {np.nanmin(rest):g} to {np.nanmax(rest):g}. For a real "
+            f"score, add --alias {alias}. For a failed call, add {_missing_flags(marks)}"
+        )
+
+
+def _off_the_scale(numbers: Floats, cut: float | None) -> list[float]:
+    """Whole numbers such as -1 or 999, which a script saves where it got no score."""
+    values = np.unique(numbers[np.isfinite(numbers)])
+    low, rest = values[values < 0], values[values >= 0]
+    is_lone = len(low) == 1 or (rest % 1).any()
+    is_coded = is_lone and len(rest) and not (low % 1).any() and (cut is None or cut > 0)
+    marks, scale = (low.tolist(), rest) if is_coded else ([], values)
+    scale = np.union1d(scale, [] if cut is None else [cut])
+    for n_low, n_high in ((0, 1), (1, 0), (1, 1), (0, 2), (2, 0)):
+        inner = scale[n_low : len(scale) - n_high]
+        if len(inner) < _FEWEST_ON_A_SCALE or (cut is not None and cut not in inner):
+            continue
+        outer = np.setdiff1d(scale, inner)
+        gaps = np.maximum(outer - inner[-1], inner[0] - outer)
+        if (gaps > _FAR * max(1.0, float(np.ptp(inner)))).all() and not (outer % 1).any():
+            return [*marks, *outer.tolist()]
+    return marks
+
+
+def _typed(number: float) -> str:
+    return str(int(number))
+
+
+def _missing_flags(marks: list[float]) -> str:
+    return " ".join(f"--missing {_typed(mark)}" for mark in marks)
 
 
 def _reference_sample(runs: list[Run]) -> Counter[str]:
@@ -87,6 +137,8 @@ def _needs_a_threshold(
     run: Run, runs: list[Run], merger: Merger, parser: AnswerParser, extraction: Extraction
 ) -> AnnotauditError:
     numbers = merger.by_item([run], [numbers_in(run, replace(extraction, threshold=0.5))])
+    marks = _off_the_scale(numbers, None)
+    numbers[np.isin(numbers, marks)] = np.nan
     low, high, labels = np.nanmin(numbers), np.nanmax(numbers), parser.labels
     for other in [other for other in runs if other.role != "llm"][:1]:
         cells = other.raw.cast(pl.String)
@@ -101,5 +153,5 @@ def _needs_a_threshold(
         f"{merger.layouts[run.grid].grid.name}: '{run.annotator}' gave numbers from {low:g} to "
         f"{high:g}, but the labels are {listed(parser.labels)}. Say where to cut them, with the "
         f"label for high numbers last, as in: --threshold {middle:g} --labels "
-        f"{quoted(','.join(labels))}"
+        f"{quoted(','.join(labels))} {_missing_flags(marks)}".rstrip()
     )

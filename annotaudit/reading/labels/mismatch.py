@@ -12,6 +12,7 @@ from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.labels.vocabulary import (
     GAP_MARKS,
     MIN_NEW_LABEL_COUNT,
+    MISSING_CODES,
     Vocabulary,
     short_answers,
 )
@@ -24,7 +25,6 @@ from annotaudit.table import UNNAMED_TASK, UNPARSED
 _SAMPLE = 200
 _RARER = 0.1
 _ENOUGH_FOR_A_VERDICT = 3
-_MISSING_CODES = (-1, -2, -9, -99, -100, -999, -9999, 99, 999, 9999)
 
 
 def find_mismatch(
@@ -120,7 +120,7 @@ def check_missing_codes(
     notes, labels, n_answers = [], parser.labels, sum(own.total() for own in llms)
     for code, label in enumerate(labels if n_answers else ()):
         number, others = as_number(label), [own for own in labels if own != label]
-        if number not in _MISSING_CODES and fold(label) not in GAP_MARKS:
+        if number not in MISSING_CODES and fold(label) not in GAP_MARKS:
             continue
         n_given = sum(n for text, n in human.items() if parser.match(text) == code)
         n_used = sum(n for own in llms for t, n in own.items() if parser.parse_extracted(t) == code)

@@ -9,12 +9,14 @@ import numpy as np
 from annotaudit.errors import listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.by_column import spread
+from annotaudit.reading.answers.wrapping import NEXT_EXAMPLE
 from annotaudit.reading.labels.replies import label_fields
 from annotaudit.spelling import quoted
 from annotaudit.study import Study
 from annotaudit.table import AMBIGUOUS, UNNAMED_TASK, UNPARSED, Answers
 
 _MOST_COUNTED = 20_000
+_SAMPLE = 200
 
 
 def unread_note(
@@ -38,12 +40,12 @@ def unread_note(
     note = f"No label was read from {len(rows):,} of {len(answers.codes):,} answers "
     note += f"of '{answers.name}'{of_task}"
     note += f"; the commonest: {shown}." if study.examples and counts else "."
-    return [f"{note} {_option(replies[:200], commonest, parser, study)}"]
+    return [f"{note} {_option(replies, commonest, parser, study)}"]
 
 
 def _option(replies: list[str], commonest: list[str], parser: AnswerParser, study: Study) -> str:
-    fields = label_fields(replies, parser).most_common(1)
-    if fields and fields[0][0] != study.answer_field and fields[0][1] >= len(replies) / 2:
+    fields = label_fields(some := replies[:_SAMPLE], parser).most_common(1)
+    if fields and fields[0][0] != study.answer_field and fields[0][1] >= len(some) / 2:
         return f"If the label is in that field, add --answer-field {quoted(fields[0][0])}"
     if study.answer_pattern or study.answer_field:
         flag = "--answer-pattern" if study.answer_pattern else "--answer-field"
@@ -59,17 +61,35 @@ def _option(replies: list[str], commonest: list[str], parser: AnswerParser, stud
             f"Map a spelling with --alias {quoted(f'{value}=LABEL')}, or a mark for no label with "
             f"--missing {quoted(value)}"
         )
+    if any(_runs_on(reply, parser) for reply in replies):
+        return (
+            "Some go on past their answer into other questions. Cut each at the end of its answer, "
+            "as a stop sequence would."
+        )
     if study.examples and (pattern := _pattern(replies, parser.labels)):
         return f"To read the label after that mark, add --answer-pattern {quoted(pattern)}"
     return "Say where the label is with --answer-pattern REGEX or, in JSON, --answer-field PATH."
 
 
+def _runs_on(reply: str, parser: AnswerParser) -> bool:
+    first, _, rest = reply.strip().partition("\n")
+    return bool(rest) and bool(NEXT_EXAMPLE.search(reply) or parser.match(first) is not None)
+
+
 def _pattern(replies: list[str], labels: Sequence[str]) -> str | None:
-    """From the mark that most of the replies put before the last label that they name."""
+    """From the mark that most of the replies put before the last label that they name.
+
+    A pattern takes its last match, so none is offered if a reply marks two labels. It matches only
+    where no words follow that could deny the label.
+    """
     choices = "|".join(map(re.escape, sorted(labels, key=len, reverse=True))).replace("\\ ", " ")
     marked = re.compile(rf"(\w*[^\w\s.,;!?'\"]+) ?(?:{choices})\b", re.I)
-    marks = Counter(found[-1] for reply in replies if (found := marked.findall(reply[-300:])))
-    for mark, n in marks.most_common(1) if len(labels) <= 10 else ():
-        if n >= len(replies) / 2:
-            return rf"(?i){re.escape(mark)}\s*({choices})\b"
+    some = replies[:_SAMPLE]
+    marks = Counter(found[-1] for reply in some if (found := marked.findall(reply[-300:])))
+    for mark, _ in marks.most_common(1) if len(labels) <= 10 else ():
+        pattern = rf"(?im){re.escape(mark)}\s*({choices})\W*$"
+        every = re.compile(rf"(?i){re.escape(mark)}\s*({choices})\b")
+        is_once = all(len({*every.findall(reply.casefold())}) < 2 for reply in replies)
+        if is_once and sum(bool(re.search(pattern, reply)) for reply in some) >= len(some) / 2:
+            return pattern
     return None

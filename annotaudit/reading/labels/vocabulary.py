@@ -47,13 +47,14 @@ GAP_MARKS += (
     "unrated",
     "todo",
 )
+MISSING_CODES = (-1, -2, -9, -99, -100, -999, -9999, 99, 999, 9999)
 # What a script writes where it got no label.
 _NO_LABEL = re.compile(
     r"(?:[a-z]+[ _])?(?:invalid|inv[aá]lid[oae]|ungültig|unparse?(?:d|able)|unreadable|malformed)"
     r"(?:[ _][a-z]+)?|(?:pars\w+|api|json|format|extraction)[ _](?:error|fail\w*)"
     r"|no[ _]?(?:answer|label|match|output)|not[ _](?:found|parsed)|fehler|erreur|ошибка|无效|错误"
 )
-_SENTENCE = re.compile(r"[,;:/|.(] ?\w| (?:is|or|and|because|as) | - ", re.I)
+_SENTENCE = re.compile(r"[,;:/|.(] ?\w| (?:is|or|and|because|as) | [-–] |—", re.I)
 _LIST = re.compile(r"""\[\s*(?:\]|(["']).*\1\s*\]|[-\d., ]+\])""", re.S)
 
 
@@ -188,12 +189,28 @@ def _marks_a_failure(value: str, others: Sequence[str], has_reference: bool) -> 
         value.isupper() and len(value) > 3 and not any(o.isupper() and len(o) > 1 for o in others)
     )
     is_named = bool(_NO_LABEL.fullmatch(value.casefold().strip("<>[]_ ")))
+    if _is_off_the_scale(value, others):
+        return True
     if not has_reference:
         return is_shouted and is_named
     is_a_code = (
         as_number(value) is not None and value[0] == "-" and not any(o[:1] == "-" for o in others)
     )
     return is_shouted or is_a_code or is_named or fold(value) in GAP_MARKS
+
+
+def _is_off_the_scale(value: str, others: Sequence[str]) -> bool:
+    """-1 beside words or beside 1 to 5, and 99 beside either. Beside 0 and 1, -1 may be a point."""
+    if (number := as_number(value)) is None or number not in MISSING_CODES:
+        return False
+    numbers = [as_number(other) for other in others]
+    points = {n for n in numbers if n is not None and n not in MISSING_CODES}
+    if len(points) < 2:
+        return not points and numbers.count(None) > 1
+    if number > 0:
+        return number > 5 * max(points)
+    # -2 and -1 are the lower half of a scale that ends in 2.
+    return min(points) > 0 or (min(points) == 0 and -max(points) not in [number, *numbers])
 
 
 def _without_sentences(candidates: dict[str, int]) -> dict[str, int]:

@@ -1,22 +1,19 @@
 """A script that catches a failed call often saves a default label, and the error beside it."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from annotaudit.reading.answers.failures import ERROR_FIELDS, STATE_FIELDS, failure_in
+from annotaudit.reading.answers.failures import CALL_FAILED, OF_A_CALL, failure_in, field_kind
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import Grid
-from annotaudit.spelling import name_key
+from annotaudit.spelling import words
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.table import ERROR
 
-_OF_A_CALL = (
-    r"(?i)connection|quota|overloaded|timed? ?out|rate.?limit|too many requests|max.{0,5}retries"
-    r"|traceback|(?:server|api|json|pars\w+).?error|\w(?-i:Error|Exception)\b"
-    r"|\b(?:429|50[0234]|529)\b"
-)
+_TRUE, _FALSE = ["true", "1", "yes"], ["false", "0", "no"]
 
 
 def failed_calls(layout: Layout, column: str, *, is_alone: bool) -> Ints | None:
@@ -31,9 +28,11 @@ def failed_calls(layout: Layout, column: str, *, is_alone: bool) -> Ints | None:
 
 def _in_its_record(grid: Grid, column: str) -> Ints | None:
     """gpt.error beside gpt.label is read as it would be in a JSON answer."""
-    parent = column.rpartition(".")[0]
-    found = {key: grid.find(f"{parent}.{key}") for key in (*ERROR_FIELDS, *STATE_FIELDS) if parent}
-    fields = {key: grid.text(own) for key, own in found.items() if own and own != column}
+    parent = column[: column.rfind(".") + 1]
+    inside = {c.removeprefix(parent): c for c in grid.columns if parent and c.startswith(parent)}
+    fields = {
+        key: grid.text(own) for key, own in inside.items() if own != column and field_kind(key)
+    }
     if not fields:
         return None
     rows = pl.DataFrame(fields | {"label": grid.text(column).str.head(30)})
@@ -47,19 +46,44 @@ def _in_its_record(grid: Grid, column: str) -> Ints | None:
 def _beside(layout: Layout, column: str, is_alone: bool) -> Bools | None:
     """A column `error` may as well be the item's, or say that the label is wrong.
 
-    So it must name a call's failure, and only beside one label, the default.
+    So it must name a call's failure or be a flag, and only beside one label, the default.
     """
-    grid, key = layout.grid, name_key(column)
-    stems = {key, re.sub(r"_?(label|answer|pred\w*|output)$", "", key)} - {""}
-    names = [f"{stem}_{field}" for stem in stems for field in (*ERROR_FIELDS, "status")]
-    found = {grid.find(name) for name in (*names, *(ERROR_FIELDS if is_alone else ()))}
+    grid, key = layout.grid, "_".join(words(column))
+    stem = re.sub(r"_?(label|answer|pred\w*|output|score|verdict)$", "", key)
     failures = []
-    for own in sorted(filter(None, found - {column, layout.text, *layout.context})):
-        pattern = _OF_A_CALL + "|^error" * own.lower().endswith("status")
-        has_failed = grid.text(own).str.contains(pattern).fill_null(False)
-        if (
-            grid.text(column).filter(has_failed).drop_nulls().n_unique() <= 1
-            and not has_failed.all()
-        ):
+    for name, kind in _fields_about(layout, {key, stem} - {""}, is_alone):
+        cells, labels = grid.text(name), grid.text(column)
+        has_failed = cells.str.contains(CALL_FAILED + "|^error|^failed" * (kind == "state"))
+        flags = cells.str.strip_chars().str.to_lowercase()
+        is_flag = flags.is_in([*_TRUE, *_FALSE, ""]).all()
+        if is_flag:
+            has_failed = flags.is_in(_FALSE if kind == "state" else _TRUE)
+        has_failed = has_failed.fill_null(False)
+        is_a_calls = is_flag and any(re.fullmatch(OF_A_CALL, word) for word in words(name))
+        is_default = labels.filter(has_failed).drop_nulls().n_unique() <= 1 and not has_failed.all()
+        if is_a_calls or (is_default and not (is_flag and _restates(layout, labels, has_failed))):
             failures.append(has_failed.to_numpy())
     return np.any(failures, axis=0) if failures else None
+
+
+def _fields_about(layout: Layout, stems: set[str], is_alone: bool) -> Iterator[tuple[str, str]]:
+    """The columns that could tell of this LLM's failed calls, each with its kind."""
+    for column in layout.free_columns:
+        key = "_".join(words(column.partition(".")[0]))
+        names = [key.removeprefix(f"{stem}_") for stem in stems if key.startswith(f"{stem}_")]
+        kinds = filter(None, map(field_kind, [*names, *[key] * is_alone]))
+        # Alone, `status` and `success` are the item's as often.
+        if (kind := next(kinds, None)) and (kind != "state" or "_" in key):
+            yield column, kind
+
+
+def _restates(layout: Layout, labels: pl.Series, flags: pl.Series) -> bool:
+    """Whether the flags only say which of two labels was given, or that it is wrong."""
+    if labels.drop_nulls().n_unique() == 2 == pl.DataFrame({"a": labels, "b": flags}).n_unique():
+        return True
+    given = labels.str.to_lowercase()
+    references = (layout.grid.text(a.column) for a in layout.answers if a.role != "llm")
+    return any(
+        own.is_not_null().any() and ((own.str.to_lowercase() != given) == flags).all()
+        for own in references
+    )

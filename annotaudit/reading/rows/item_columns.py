@@ -5,6 +5,7 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
+from annotaudit.reading.columns.text_column import surest_text_first
 from annotaudit.reading.rows.joining import Join
 from annotaudit.spelling import commonest_spellings, fold, name_key
 from annotaudit.stats.arrays import Ints
@@ -21,13 +22,15 @@ class ItemColumns:
         self._names |= {
             name_key(name): name for name in (*study.by, study.group, study.text) if name
         }
-        texts = [layout.text for layout in layouts if layout.text]
+        self._with_text = [own for own in surest_text_first(layouts, study.text) if own.text]
+        texts = [layout.text for layout in self._with_text if layout.text]
         self.text = study.text or (self._names[name_key(texts[0])] if texts else None)
 
     def frame(self, members: Ints | None, rows: dict[int, Ints | None]) -> pl.DataFrame:
         """`members` are the task's items, and `rows` its rows in the grids that name tasks."""
         ids = self._joined.ids
         columns = {ITEM: ids if members is None else ids.gather(members)}
+        texts = {}
         for at, layout in enumerate(self._layouts):
             if layout.task and at not in rows:
                 continue
@@ -37,6 +40,11 @@ class ItemColumns:
                 )
                 known = columns.get(name or "")
                 columns[name or ""] = column if known is None else known.fill_null(column)
+                if column.name == layout.text:
+                    texts[layout] = column
+        if len(texts) > 1:
+            surest = [texts[own] for own in self._with_text if own in texts]
+            columns[self.text or ""] = pl.select(pl.coalesce(surest)).to_series()
         for name in {*self._study.by, self._study.group or ITEM} - {ITEM}:
             blank = pl.repeat(None, len(columns[ITEM]), dtype=pl.String, eager=True)
             columns[name] = _one_spelling(columns.get(name, blank), is_id=name == self._study.group)

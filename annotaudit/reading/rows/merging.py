@@ -17,6 +17,7 @@ from annotaudit.reading.columns.names import (
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.rows.id_checks import key_flags
 from annotaudit.reading.rows.joining import Join
+from annotaudit.reading.rows.repeats import by_file_flags
 from annotaudit.reading.rows.runs import Run
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.spelling import quoted
@@ -130,6 +131,10 @@ class Merger:
         fates[order] = np.where(is_first, FIRST, np.where(repeats, DUPLICATED, MERGED))
         return best[is_first], fates
 
+    def _by_file(self, first: Layout, runs: list[Run]) -> str | None:
+        alike = [own for own in self.layouts if own.answers == first.answers]
+        return by_file_flags(alike) if runs[0].role == "llm" and len(alike) > 1 else None
+
     def _clash(
         self, runs: list[Run], pair: list[int], rows: Ints, raw: pl.Series, n: int
     ) -> AnnotauditError:
@@ -149,6 +154,8 @@ class Merger:
         elif layouts[0] is not layouts[1] and all(is_batch(layout.grid) for layout in layouts):
             flags = " ".join(f"--llm {quoted(layout.grid.stem)}" for layout in layouts)
             fix = f"To compare two runs of one model, name them by their files: {flags}."
+        elif layouts[0] is not layouts[1] and (by_file := self._by_file(layouts[0], runs)):
+            fix = f"If each file is a model's or a prompt's, name them: {by_file}"
         elif layouts[0] is not layouts[1]:
             fix += " If these are two annotators or two runs, give them different names."
         elif second := _completing_the_key(layouts[0]):

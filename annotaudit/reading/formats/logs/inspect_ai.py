@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from annotaudit.errors import AnnotauditError
+from annotaudit.phrases import count
 from annotaudit.reading import limits, progress
 from annotaudit.reading.formats import archives
 from annotaudit.reading.formats.file import File
@@ -69,12 +70,27 @@ def _gathered(file: File, samples: Iterable[Any]) -> Grid:
     for columns, scores, error in entries:
         responses = []
         for name in scorers:
-            value = (scores.get(name) or {}).get("value")
+            value = _as_scored(scores.get(name) or {})
             answers = value if isinstance(value, dict) else {"": value}
             status = ERROR if error and value is None else 0
             responses.append(Response(name, "llm", answers, status, is_partial=value is not None))
         export.add(columns, responses)
+    edited = [
+        own for _, scores, _ in entries for own in scores.values() if own and own.get("history")
+    ]
+    if edited:
+        export.grid.notes.append(
+            f"{file.name}: read the scorer's own grade for {count(len(edited), 'edited score')}. "
+            "Corrections alone are no fair sample, so they are not used as a reference."
+        )
     return export.finish()
+
+
+def _as_scored(score: dict[str, Any]) -> Any:
+    """edit_score overwrites the value. A history starts with the scorer's, if a scorer gave one."""
+    first, *edits = score.get("history") or [score]
+    is_scorers = first is score or (edits and not first.get("provenance"))
+    return first.get("value") if is_scorers else None
 
 
 def _columns(sample: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """promptfoo's results. The annotator is the assertion that a model graded."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,6 +13,15 @@ from annotaudit.table import ERROR
 FORMAT = "promptfoo results"
 _RUBRIC = "llm-rubric"
 _OTHER_GRADERS = ("g-eval", "factuality", "model-graded-closedqa", "model-graded-factuality")
+# Most graders' failures are saved as a plain fail, with promptfoo's or the provider's words.
+_GRADER_FAILED = re.compile(
+    r"(?:[\w ]{,30} )?API (?:call |response )?error(?::| \d| \()|No output$|Error parsing output"
+    r"|Could not (?:extract JSON|perform remote grading)|Invalid category value"
+    r"|(?:Model grader|[\w-]+) produced (?:a )?malformed response|LLM-proposed evaluation"
+    r"|Factuality checker output did not match|[\w ]{,30}API key is not set|Error calling "
+    r"|Rate limit(?:ed:| exceeded| reached)|(?:Error: )?Request (?:failed (?:after|with)|timed out)"
+    r"|Malformed response data|Bedrock API invoke model error|\w+Error: |Error: (?:[45]\d\d|fetch) "
+)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -66,6 +76,8 @@ def _response(grade: dict[str, Any], are_tasks: bool) -> Response:
     assertion = grade["assertion"]
     task = str(assertion.get("metric") or assertion.get("value")) if are_tasks else ""
     has_failed = (grade.get("metadata") or {}).get("graderError") or grade.get("pass") is None
+    if not grade.get("pass") and _GRADER_FAILED.match(str(grade.get("reason"))):
+        has_failed = True
     answer = grade.get("reason") if has_failed else "pass" if grade["pass"] else "fail"
     status = ERROR if has_failed else 0
     return Response(assertion["type"], "llm", {task: answer}, status, is_partial=True)

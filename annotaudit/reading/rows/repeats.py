@@ -1,0 +1,132 @@
+"""One item on several rows, or in a file for each model, must not count as several items."""
+
+import polars as pl
+
+from annotaudit.errors import AnnotauditError
+from annotaudit.reading.columns import names
+from annotaudit.reading.columns.layout import Layout
+from annotaudit.reading.grid import file_names
+from annotaudit.spelling import quoted
+from annotaudit.study import Study
+
+_FEWEST_ITEMS = 5
+_FEWEST_LABELS_TO_TELL = 20
+_REPEATED_SHARE = 0.25
+_NEARLY_ALL = 0.9
+_MIXED_SHARE = 0.02
+_FILE, _ITEM, _TASK, _REFERENCE = "__file__", "__value__", "__task__", "__reference__"
+
+
+def refuse_repeated_items(layouts: list[Layout], study: Study) -> None:
+    """`study` is the user's own, without the guesses."""
+    tables: dict[object, list[Layout]] = {}
+    for layout in layouts:
+        if not layout.is_long and (layout.key or layout.is_id_guessed):
+            tables.setdefault((frozenset(layout.grid.columns), *layout.answers), []).append(layout)
+    for shards in tables.values() if not study.group else ():
+        _refuse_stacked_files(shards)
+        _refuse_repeated_rows(shards)
+
+
+def by_file_flags(files: list[Layout]) -> str | None:
+    """The options that make each file an annotator, if each has one LLM's column."""
+    llms = [answer.column for answer in files[0].answers if answer.role == "llm"]
+    stems = [layout.grid.stem for layout in files]
+    if len(llms) != 1 or len(set(stems)) < len(stems) or files[0].grid.format == "DataFrame":
+        return None
+    references = [f"--{a.role} {quoted(a.annotator)}" for a in files[0].answers if a.role != "llm"]
+    models = [f"--llm {quoted(stem)}" for stem in stems]
+    return " ".join([f"--label {quoted(llms[0])}", *models, *references])
+
+
+def _refuse_stacked_files(shards: list[Layout]) -> None:
+    """With no id, files of the same columns are taken for the parts of one table."""
+    first = shards[0]
+    if len(shards) < 2 or first.id:
+        return
+    ids = [c for c in first.free_columns if names.id_rank(c) is not None]
+    references = [answer.column for answer in first.answers if answer.role != "llm"]
+    if first.text:
+        key = [c for c in (first.text, first.task) if c]
+        texts = pl.concat(own.grid.frame.select(key).cast(pl.String).unique() for own in shards)
+        n_repeats = len(texts) - texts.n_unique()
+        are_same = n_repeats > min(own.grid.frame.height for own in shards) / 2
+    else:
+        columns = [own.grid.frame.select(references).cast(pl.String) for own in shards]
+        are_same = len(columns[0]) >= _FEWEST_LABELS_TO_TELL and columns[0].n_unique() > 1
+        are_same = are_same and all(columns[0].equals(own) for own in columns[1:])
+    if not are_same:
+        return
+    flags = by_file_flags(shards) or ""
+    column = first.text or next(iter(ids), None)
+    raise AnnotauditError(
+        f"{file_names(own.grid for own in shards)} hold the same items, which would be counted "
+        "once for each file. If each file is a model's or a prompt's, "
+        + (
+            f"join them, as in: --id {quoted(column)} {flags}"
+            if column
+            else f"give them a column of ids, and name it: --id COLUMN {flags}"
+        ).rstrip()
+    )
+
+
+def _refuse_repeated_rows(shards: list[Layout]) -> None:
+    """The sign is a text or an id that comes again and again, always with the same reference."""
+    first = shards[0]
+    references = [answer.column for answer in first.answers if answer.role != "llm"]
+    ids = [c for c in (*first.key, *first.free_columns) if names.id_rank(c) is not None]
+    for column in dict.fromkeys([*ids, *first.key, first.text]) if references else ():
+        if not column or column == first.id:
+            continue
+        is_checked = pl.any_horizontal(pl.col(references).is_not_null())
+        frames = [own.grid.frame.lazy().filter(is_checked).drop_nulls(column) for own in shards]
+        hashes = pl.concat(own.select(pl.col(column).cast(pl.String).hash()) for own in frames)
+        if (found := hashes.collect()).n_unique() > (1 - _REPEATED_SHARE) * len(found):
+            continue
+        rows = pl.concat(
+            own.select(
+                pl.selectors.by_name(first.grid.columns).cast(pl.String), pl.lit(at).alias(_FILE)
+            )
+            for at, own in enumerate(frames)
+        ).collect()
+        rows = rows.with_columns(
+            pl.col(column).alias(_ITEM),
+            (pl.col(first.task) if first.task else pl.lit("")).alias(_TASK),
+            pl.struct(references).hash().alias(_REFERENCE),
+        )
+        # An id that was rightly taken has its rows merged.
+        rows = rows.unique([first.id, _ITEM, _TASK]) if first.id else rows
+        same = pl.struct(_REFERENCE, *[first.text] * bool(first.text))
+        items = rows.group_by(_ITEM, _TASK).agg(pl.len(), is_mixed=same.n_unique() > 1)
+        repeated = items.filter(pl.col("len") > 1)
+        if len(items) > (1 - _REPEATED_SHARE) * len(rows):
+            continue
+        # A code for the label would go with the reference too, but has no more values.
+        n_labels = rows[_REFERENCE].n_unique()
+        if n_labels < 2 or len(repeated) < max(_FEWEST_ITEMS, min(2 * n_labels, 50)):
+            continue
+        if repeated["is_mixed"].sum() > _MIXED_SHARE * len(repeated):
+            continue
+        if column in ids or _is_by_design(first, rows, items["len"]):
+            raise _repeated(shards, column, len(rows), len(items))
+
+
+def _is_by_design(layout: Layout, rows: pl.DataFrame, counts: pl.Series) -> bool:
+    """Short texts recur by chance. Runs come equally often, or have columns that name them."""
+    most = max(counts)
+    if most > len(counts):
+        return False
+    usual = counts.mode().max()
+    if usual != 1 and (counts == usual).sum() >= _NEARLY_ALL * len(counts):
+        return True
+    few = [c for c in (*layout.key, *layout.free_columns, _FILE) if rows[c].n_unique() <= most]
+    return not rows.select(_ITEM, _TASK, *few).is_duplicated().any()
+
+
+def _repeated(shards: list[Layout], column: str, n_rows: int, n_items: int) -> AnnotauditError:
+    return AnnotauditError(
+        f"{file_names(own.grid for own in shards)}: {n_rows:,} rows with a reference hold only "
+        f"{n_items:,} items, going by column '{column}', and each row would count as a checked "
+        "item. To compare models or runs, give each a column or a file. To pool the rows, add "
+        f"--group {quoted(column)}"
+    )
