@@ -4,8 +4,9 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from hashlib import file_digest
 from pathlib import Path
 
 from annotaudit.errors import AnnotauditError
@@ -143,11 +144,66 @@ def _rename(staged: Mapping[Path, Path]) -> None:
             temporary.replace(path)
 
 
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    sources = [path for path in inputs if path.exists()]
-    for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
+def refuse_to_overwrite(
+    outputs: Iterable[Path],
+    inputs: Iterable[Path],
+    objection: Callable[[Path], str | None] = lambda _: None,
+) -> None:
+    """The one guard, which every command asks before it replaces a file.
+
+    `objection` gives the reason to keep an existing file, and the way out; or None if annotaudit
+    wrote it and nobody has changed it.
+    """
+    # Unlike Path.exists, this is False for a name that is too long.
+    sources = [*filter(os.path.exists, inputs)]
+    for output in filter(os.path.exists, outputs):
+        if output.is_dir():
+            raise AnnotauditError(
+                f"Cannot write {output}: it is a folder. Choose another place with -o."
+            )
+        if any(map(output.samefile, sources)):
             raise AnnotauditError(
                 f"{output} is one of the inputs, and inputs are never changed. "
                 "Choose another place with -o."
             )
+        if reason := objection(output):
+            raise AnnotauditError(reason)
+
+
+def not_ours(path: Path) -> str:
+    """The usual objection."""
+    return (
+        f"This would replace {path}, which annotaudit did not write or which has been edited. "
+        "Move it, or choose another place with -o."
+    )
+
+
+@contextmanager
+def with_receipt(path: Path, guard: Callable[[], None]) -> Iterator[Path]:
+    """As `replacing`, for a file with no room for a checksum: a hidden file beside it has one."""
+    receipt = _receipt(path)
+    with _temporary(path) as temporary, _writing(path):
+        yield temporary
+        _finish(temporary, path)
+        with sole_writer(path.parent, [receipt.name]):
+            guard()  # again, since somebody may have saved the file in the meantime
+            # The old file's stays, in case of a kill between the two.
+            digests = map(_digest, [temporary, path] if is_untouched(path) else [temporary])
+            write_files({receipt: "".join(f"{digest}\n" for digest in digests)})
+            temporary.replace(path)
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether `with_receipt` wrote exactly these bytes here."""
+    with suppress(OSError):
+        return _receipt(path).read_bytes().count(_digest(path).encode()) > 0
+    return False
+
+
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.annotaudit")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

@@ -2,17 +2,18 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.files import replacing
+from annotaudit.files import with_receipt
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
+LONG_COLUMNS = ("item", "task", "annotator", "role", "label", "status", "raw")
 
 # Apostrophes are part of the pattern, so that removing one always gives the original back.
 _LIKE_A_FORMULA = r"^'*(\s*[=+@-]|[\t\r])"
@@ -25,9 +26,20 @@ _LONGEST_INLINE_LIST = 255
 _WIDEST_COLUMN = 80
 
 
-def write_table(rows: pl.DataFrame, path: Path) -> None:
+def export_layout(columns: Collection[str]) -> Literal["labels", "long", "extended"] | None:
+    """Which of `export`'s tables has these columns: the usual, --long's or --keep-columns'."""
+    names = set(columns)
+    if {"task", "label", "source", "original_label"} <= names:
+        return "labels"
+    if names.issuperset(LONG_COLUMNS):
+        return "long"
+    added = (name.removesuffix("confidence") for name in names if name.endswith("_confidence"))
+    return "extended" if any({f"{one}label", f"{one}source"} <= names for one in added) else None
+
+
+def write_table(rows: pl.DataFrame, path: Path, guard: Callable[[], None]) -> None:
     suffix, n_guarded = path.suffix.lower(), 0
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with with_receipt(path, guard) as temporary, temporary.open("wb") as file:
         if suffix in (".csv", ".tsv", ".xlsx"):
             rows = rows.with_columns(map(_as_json, rows.select(pl.selectors.nested())))
         if suffix in (".csv", ".tsv"):

@@ -9,8 +9,7 @@ from annotaudit.api.audit import audit
 from annotaudit.api.pipeline import output_folder
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import refuse_to_lose_edits
-from annotaudit.errors import AnnotauditError
-from annotaudit.files import write_files
+from annotaudit.files import refuse_to_overwrite, write_files
 from annotaudit.resources import bundled
 from annotaudit.study import Study
 from annotaudit.study.toml import load_study, named_files, split_score_source
@@ -58,12 +57,13 @@ def _copy_sample(folder: Path) -> Study:
     study = load_study(sample / "study.toml")
     copies = {str(path): folder / path.relative_to(sample) for path in named_files(study)}
     contents |= {copy: Path(path).read_bytes() for path, copy in copies.items()}
-    for path, content in contents.items():
-        if path.exists() and not (path.is_file() and path.read_bytes() == content):
-            raise AnnotauditError(
-                f"The demo would replace {path}, which is not the sample's. Choose another "
-                "folder with -o."
-            )
+
+    def unless_the_same(path: Path) -> str | None:
+        if path.read_bytes() == contents[path]:
+            return None
+        return f"The demo would replace {path}, which is not the sample's. Choose another -o."
+
+    refuse_to_overwrite(contents, (), unless_the_same)
     write_files(contents)
     scores = [f"{name}={copies[file]}" for name, file in map(split_score_source, study.scores)]
     tasks = [

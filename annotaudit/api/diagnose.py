@@ -9,6 +9,7 @@ from typing import Any, Literal, Unpack, overload
 
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
+from annotaudit.api.result_files import place_for_prompt, refuse_to_lose_edits
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.diagnostics.case import Case
 from annotaudit.diagnostics.running.prompted_model import PromptedModel
@@ -98,6 +99,7 @@ def diagnose(
     """
     check_keywords(diagnose, options)
     folder = output_folder(output)
+    refuse_to_lose_edits(folder, study)
     dataset = load(data, study, {**options, "only": only})
     prompts = None if dataset.study.model is None else Prompts(dataset.study)
     cases = cases_of(dataset, prompts)
@@ -146,14 +148,11 @@ def _conclude(
     models: dict[str, PromptedModel],
     reruns: dict[str, str],
 ) -> Result:
-    inputs = [path for path in (*dataset.paths, *named_files(dataset.study)) if path.exists()]
+    inputs = [*dataset.paths, *named_files(dataset.study)]
 
     def extend(measured: Measured, task: Task) -> dict[str, Any]:
         case = cases[task.name]
-        path = folder and folder / prompt_file_name(case, len(cases))
-        # A run on the last suggestion must not write over its own prompt.
-        while path and path.exists() and any(path.samefile(each) for each in inputs):
-            path = path.with_stem(f"{path.stem}_next")
+        path = folder and place_for_prompt(folder / prompt_file_name(case, len(cases)), inputs)
         model, rerun = models.get(task.name), reruns.get(task.name)
         found = diagnosed(case, model, rerun, measured, task, path.name if path else None)
         edits = (each.prompt for each in found.get("remedies", ()) if each.prompt is not None)

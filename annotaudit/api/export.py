@@ -1,6 +1,7 @@
 """`annotaudit.export`."""
 
 import logging
+from functools import partial
 from typing import Any, Unpack
 
 import polars as pl
@@ -39,6 +40,7 @@ def export(
         A `Study`, or the path of a ``study.toml``.
     output
         A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file. Nothing is written without it.
+        It replaces an earlier export only if nobody has changed that.
     long
         Give the label table as it was read instead, with a row per item, task and annotator.
     force_offsets
@@ -68,13 +70,13 @@ def export(
     path = output_file(output, SUFFIXES)
     loaded = load_with_repairs(data, study, options, keep_tables=keep_columns)
     tables = chosen_tables(loaded.dataset) if keep_columns else []
-    if path:
-        protect_inputs([path], loaded.dataset, study)
+    guard = partial(protect_inputs, [path] if path else [], loaded.dataset, study)
+    guard()
     rows = _long_rows(loaded) if long else training_rows(*loaded, path, force_offsets)
     if tables:
         rows = with_own_columns(rows, loaded.dataset, tables, data)
     if path:
-        write_table(rows, path)
+        write_table(rows, path, guard)
         _log.info(f"Wrote {rows.height:,} rows to {path}.")
     return rows
 

@@ -1,16 +1,23 @@
 """Checks on where the output goes, made before anything is written."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
-from annotaudit.files import refuse_to_overwrite
-from annotaudit.labelling.filled.protection import holds_answers
+from annotaudit.files import is_untouched, not_ours, read_text, refuse_to_overwrite
+from annotaudit.labelling.filled.protection import sheet_state
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
+from annotaudit.reading.own_outputs import unless_scores
 from annotaudit.study.toml import StudySource, named_files
 from annotaudit.table import Dataset, TaskTable
+
+# A Label Studio interface as `sample` writes it, with no other tag or attribute.
+_INTERFACE = re.compile(
+    r'(?:\s*</?(?:View|Text|Header|Choices?)(?: (?:name|value|toName|choice)="[^"]*")*(?: /)?>)+\s*'
+)
 
 
 def output_file(output: Output, suffixes: Sequence[str]) -> Path | None:
@@ -32,15 +39,25 @@ def output_file(output: Output, suffixes: Sequence[str]) -> Path | None:
 
 
 def protect_inputs(outputs: Sequence[Path], dataset: Dataset, source: StudySource) -> None:
-    """Neither an input nor a sheet that people have filled may be replaced."""
+    """A sheet or an export may replace only a blank sheet, or an export that nobody touched."""
     study = [Path(source)] if isinstance(source, str | os.PathLike) else []
-    refuse_to_overwrite(outputs, [*dataset.paths, *study, *named_files(dataset.study)])
-    protect_sheets(outputs, dataset.tasks)
+    inputs = [*dataset.paths, *study, *named_files(dataset.study)]
+    refuse_to_overwrite(outputs, inputs, lambda path: _unless_spare(path, dataset.tasks))
 
 
-def protect_sheets(outputs: Sequence[Path], tasks: Sequence[TaskTable] = ()) -> None:
-    if filled := next((path for path in outputs if holds_answers(path, tasks)), None):
-        raise AnnotauditError(
-            f"{filled} is a sheet that people have started to fill. Pass it as an input to use "
+def protect_sheets(outputs: Sequence[Path]) -> None:
+    """Scores may replace those too, and earlier scores."""
+    refuse_to_overwrite(outputs, (), lambda path: unless_scores(path) and _unless_spare(path, ()))
+
+
+def _unless_spare(path: Path, tasks: Sequence[TaskTable]) -> str | None:
+    if not path.stat().st_size or is_untouched(path):
+        return None
+    if path.suffix == ".xml":
+        return None if _INTERFACE.fullmatch(read_text(path, "interface")) else not_ours(path)
+    if (state := sheet_state(path, tasks)) == "filled":
+        return (
+            f"{path} is a sheet that people have started to fill. Pass it as an input to use "
             "their labels, and choose another name with -o."
         )
+    return None if state == "blank" else not_ours(path)

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import takewhile
@@ -15,7 +15,7 @@ from typing import Any
 import tomli_w
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.files import refuse_to_overwrite, sole_writer, write_files
+from annotaudit.files import not_ours, refuse_to_overwrite, remove, sole_writer, write_files
 from annotaudit.report import card_charts
 from annotaudit.report.card import card
 from annotaudit.report.card_update import END, START, headings, updated
@@ -27,14 +27,35 @@ from annotaudit.report.paper.methods import methods
 from annotaudit.report.paper.tables import tables
 from annotaudit.report.privacy import data_files
 from annotaudit.schema.provenance import LedgerEntry, Place
-from annotaudit.schema.result import ERROR_COLUMNS, StoredResult
+from annotaudit.schema.result import StoredResult
 from annotaudit.study import Study
 from annotaudit.study.toml import StudySource, named_files, study_text
 
 # `datasets` would take pictures beside the data for the data, but it skips hidden folders.
 CARD_PICTURES = ".annotaudit/"
-_SEALS = {"study.toml": "# {}\n", "methods.md": "\n<!-- {} -->\n", "tables.tex": "% {}\n"}
-_ENOUGH_TO_TELL = {"result.json": 100, "errors.csv": 100, "report.html": 100_000}
+_SEALS = {
+    "study.toml": "# {}\n",
+    "card.md": "<!-- {} -->\n",
+    "methods.md": "\n<!-- {} -->\n",
+    "tables.tex": "% {}\n",
+}
+# Whether annotaudit wrote a file of the report and, where people edit such files, nobody has.
+_IS_OURS: dict[str, Callable[[Path], bool]] = {
+    "result.json": lambda path: _is_a_result(path),
+    # A report's own study may have been edited, which `refuse_to_lose_edits` sees to.
+    "study.toml": lambda path: (
+        _is_sealed(path.name, _read(path)) or _is_a_result(path.with_name("result.json"))
+    ),
+    "card.md": lambda path: _is_our_card(_read(path)),
+    "errors.csv": lambda path: _are_our_errors(path),
+    "methods.md": lambda path: _is_sealed(path.name, _read(path)),
+    "tables.tex": lambda path: _is_sealed(path.name, _read(path)),
+    "croissant.json": lambda path: (
+        "Audited with annotaudit" in _read(path)
+        and all(":" in key or key[0] == "@" for key in _keys(_read(path), json.loads) or ["?"])
+    ),
+    "report.html": lambda path: SIGNATURE in _read(path, 100_000),
+}
 _FLAGS_COMMENT = "# To repeat the whole report, also pass {}\n"
 
 
@@ -54,15 +75,13 @@ def save(
         "result.json": as_json,
         **pictures,
         "croissant.json": croissant(datasheet),
-        "card.md": text,
+        "card.md": _sealed_card(text),
         "methods.md": _sealed("methods.md", methods(datasheet)),
         "tables.tex": _sealed("tables.tex", tables(datasheet)),
         "report.html": page(stored),
     }
     stale = {"errors.csv", *card_charts.NAMES} - set(contents)
     with sole_writer(folder, {*contents, *stale}):
-        _protect_inputs(stored, [folder / name for name in (*contents, *stale)])
-        refuse_others_files(folder)
         old_study = _read(folder / "study.toml")
         # Its study has paths that were right when the audit ran, and perhaps the user's edits.
         is_same = old_study and _read(folder / "result.json") == as_json
@@ -75,10 +94,11 @@ def save(
         if is_same and (folder / "errors.csv").exists():
             contents.pop("errors.csv", None)
             stale.discard("errors.csv")
+        outputs = (folder / name for name in (*contents, *stale))
+        refuse_to_overwrite(outputs, _inputs(stored), _unless_ours)
         write_files({folder / name: content for name, content in contents.items()})
         for name in stale:
-            with suppress(OSError):
-                (folder / name).unlink()
+            remove(folder / name)
     return folder / "report.html"
 
 
@@ -93,48 +113,57 @@ def _flags_comment(stored: StoredResult) -> str:
 
 
 def refuse_others_files(folder: Path) -> None:
-    """A file with a name of the report's may be replaced only if annotaudit wrote it."""
-    headers = {",".join(columns) for columns in (ERROR_COLUMNS, ERROR_COLUMNS[:-2])}
-    is_ours: dict[str, Callable[[str], object]] = {
-        "result.json": _is_a_result,
-        # A report's own study may have been edited, which `refuse_to_lose_edits` sees to.
-        "study.toml": lambda text: (
-            _is_sealed("study.toml", text) or _is_a_result(_read(folder / "result.json", 100))
-        ),
-        "card.md": lambda text: text.startswith(START) and text.rstrip().endswith(END),
-        "errors.csv": lambda text: text.partition("\n")[0] in headers,
-        "methods.md": lambda text: _is_sealed("methods.md", text),
-        "tables.tex": lambda text: _is_sealed("tables.tex", text),
-        "croissant.json": lambda text: (
-            "Audited with annotaudit" in text
-            and all(":" in key or key[0] == "@" for key in _keys(text, json.loads) or ["?"])
-        ),
-        "report.html": lambda text: SIGNATURE in text,
-    }
-    for name, test in is_ours.items():
-        path = folder / name
-        if path.is_dir():
-            raise AnnotauditError(
-                f"Cannot write {path}: it is a folder. Choose another place with -o."
-            )
-        if path.exists() and not test(_read(path, _ENOUGH_TO_TELL.get(name, -1))):
-            raise AnnotauditError(
-                f"The report would replace {path}, which annotaudit did not write or which has "
-                "been edited. Move it, or choose another folder with -o."
-            )
+    """Before the work. It waits for a report that is being saved, whose files are of two ages."""
+    if folder.is_dir():
+        with sole_writer(folder, ()):
+            refuse_to_overwrite((folder / name for name in _IS_OURS), (), _unless_ours)
+
+
+def _unless_ours(path: Path) -> str | None:
+    """A chart is known by its name alone."""
+    return None if path.name not in _IS_OURS or _IS_OURS[path.name](path) else not_ours(path)
 
 
 def refuse_to_lose_edits(folder: Path | None, source: StudySource) -> None:
     """Edits to a report's study carry over only where it is the study that is read."""
-    if folder is None or not (path := folder / "study.toml").exists() or _is_unedited(_read(path)):
-        return
-    if not (
-        isinstance(source, str | os.PathLike) and os.path.realpath(source) == os.path.realpath(path)
-    ):
-        raise AnnotauditError(
+
+    def unless_read(path: Path) -> str | None:
+        is_read = isinstance(source, str | os.PathLike) and path.resolve() == Path(source).resolve()
+        if is_read or _is_unedited(_read(path)):
+            return None
+        return _unless_ours(path) or (
             f"The report would replace {path}, which has been edited. Audit with it as --study, "
             "move it, or choose another folder with -o."
         )
+
+    refuse_to_overwrite([folder / "study.toml"] if folder else [], (), unless_read)
+
+
+def _are_our_errors(path: Path) -> bool:
+    """People review its rows. The result has its checksum, or is still staged after a kill."""
+    with suppress(OSError, AnnotauditError):
+        content = path.read_bytes()
+        results = (path.with_name("result.json"), *path.parent.glob(".result.json.*.tmp"))
+        if any(sha256(content).hexdigest() in _read(result) for result in results):
+            return True
+        from annotaudit.api.result import load_result
+        from annotaudit.checks.measures.error_table import from_examples
+
+        # A result that was rendered without its errors.csv got a part of it.
+        return content == from_examples(load_result(path.parent)._stored)
+    return False
+
+
+def _sealed_card(text: str) -> str:
+    body, _, tail = text.rpartition(END)
+    return _sealed("card.md", body) + END + tail
+
+
+def _is_our_card(text: str) -> bool:
+    """The first releases wrote no seal."""
+    body = text.rstrip().removesuffix(END)
+    is_whole = text.startswith(START) and text.rstrip().endswith(END)
+    return is_whole and ("<!-- annotaudit " not in body or _is_sealed("card.md", body))
 
 
 def _sealed(name: str, text: str) -> str:
@@ -153,8 +182,8 @@ def _is_unedited(study: str) -> bool:
     return is_released or _is_sealed("study.toml", study)
 
 
-def _is_a_result(text: str) -> bool:
-    return bool(re.match(r'\s*\{\s*"format": ?\d+,\s*"verdict"', text))
+def _is_a_result(path: Path) -> bool:
+    return bool(re.match(r'\s*\{\s*"format": ?\d+,\s*"verdict"', _read(path, 100)))
 
 
 def _keys(text: str, parse: Callable[[str], Any] = tomllib.loads) -> dict[str, Any]:
@@ -169,6 +198,21 @@ def _read(path: Path, most: int = -1) -> str:
     return ""
 
 
+def place_for_prompt(path: Path, inputs: Sequence[Path]) -> Path:
+    """For a suggestion: not over a prompt that was edited, or that this run was given."""
+    tasks = _keys(_read(path.with_name("result.json")), json.loads).get("tasks", ())
+    earlier = {f"{one.get('prompt')}\n" for task in tasks for one in task.get("remedies", ())}
+
+    def unless_suggested(path: Path) -> str | None:
+        return None if _read(path) in earlier else not_ours(path)
+
+    try:
+        refuse_to_overwrite([path], inputs, unless_suggested)
+    except AnnotauditError:
+        return place_for_prompt(path.with_stem(f"{path.stem}_next"), inputs)
+    return path
+
+
 def update_card(stored: StoredResult, path: Path) -> None:
     if path.is_dir():
         path = path / "README.md"
@@ -181,28 +225,21 @@ def update_card(stored: StoredResult, path: Path) -> None:
     except OSError as error:
         raise AnnotauditError(f"Cannot read the card {path}: {error.strerror}.") from None
     text, pictures = card(Datasheet(stored), CARD_PICTURES, headings(old))
-    # A link stays a link, and the file keeps its permissions.
-    target, new = path.resolve(), updated(old, text, str(path))
-    mode = target.stat().st_mode if target.exists() else None
+    # A link stays a link.
+    target, new, is_new = path.resolve(), updated(old, text, str(path)), not path.exists()
     contents = {path.parent / name: picture for name, picture in pictures.items()} | {target: new}
-    _protect_inputs(stored, contents)
+    refuse_to_overwrite(contents, _inputs(stored))
     write_files(contents)
-    if mode is not None:
-        target.chmod(mode)
     # Pictures that only the old section showed. The first release put them beside the card.
     for name in (folder + one for folder in ("", CARD_PICTURES) for one in card_charts.NAMES):
         if f"({name})".encode() in old and f"({name})".encode() not in new:
-            with suppress(OSError):
-                (path.parent / name).unlink()
+            remove(path.parent / name)
     where = f" Upload {path.parent / CARD_PICTURES} too: it holds the charts." * bool(pictures)
-    logging.getLogger("annotaudit").info(
-        f"{'Created' if mode is None else 'Updated'} {path}.{where}"
-    )
+    logging.getLogger("annotaudit").info(f"{'Created' if is_new else 'Updated'} {path}.{where}")
 
 
-def _protect_inputs(stored: StoredResult, outputs: Iterable[Path]) -> None:
-    study = Study(**stored.provenance.study)
-    refuse_to_overwrite(outputs, [*map(Path, stored.provenance.inputs), *named_files(study)])
+def _inputs(stored: StoredResult) -> list[Path]:
+    return [*map(Path, stored.provenance.inputs), *named_files(Study(**stored.provenance.study))]
 
 
 def find_place(files: Sequence[str], folder: str | None, ledger: Sequence[LedgerEntry]) -> Place:

@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from annotaudit.table import ABSENT, ITEM, STATUS_NAMES, Dataset, TaskTable
-
-_COLUMNS = ("item", "task", "annotator", "role", "label", "status", "raw")
+from annotaudit.tabular import LONG_COLUMNS
 
 
 def long_table(dataset: Dataset) -> pl.DataFrame:
     """`item, task, annotator, role, label, status, raw`. Only `answered` rows have a label."""
-    empty = pl.DataFrame(schema=dict.fromkeys(_COLUMNS, pl.String))
+    empty = pl.DataFrame(schema=dict.fromkeys(LONG_COLUMNS, pl.String))
     return pl.concat([empty, *(_records(task) for task in dataset.tasks if task.annotators)])
 
 

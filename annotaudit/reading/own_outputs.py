@@ -6,8 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from annotaudit.files import is_untouched, not_ours
 from annotaudit.resources import bundled
 from annotaudit.store.layout import RECORD
+from annotaudit.tabular import export_layout
 
 _REPORT = (
     "result.json",
@@ -19,11 +21,7 @@ _REPORT = (
     "methods.md",
     "tables.tex",
 )
-_COLUMNS = (
-    {RECORD, "item"},
-    {"item", "task", "annotator", "role", "label", "status", "raw"},
-    {"label", "source", "original_label", "needs_review"},
-)
+_CUT_IN_ITS_HEADER = re.compile(rb"(item.(task.)?label.score_[^\r\n]*)?")
 _LARGEST_WORKBOOK = 50_000_000
 
 
@@ -45,9 +43,16 @@ def is_derived(file: Path) -> bool:
         is_for_label_studio = (
             "sheet" in columns and start.read(10) == b'[{"data":{' and "annotations" not in columns
         )
-    added = (name.removesuffix("_confidence") for name in columns if name.endswith("_confidence"))
-    is_extended = any({f"{task}_label", f"{task}_source"} <= columns for task in added)
-    return is_extended or is_for_label_studio or any(own <= columns for own in _COLUMNS)
+    return is_for_label_studio or {RECORD, "item"} <= columns or bool(export_layout(columns))
+
+
+def unless_scores(file: Path) -> str | None:
+    """The guard's objection to putting scores in this file's place."""
+    with suppress(OSError), file.open("rb") as start:
+        if _CUT_IN_ITS_HEADER.fullmatch(start.read(10_000)):
+            return None
+    is_ours = {RECORD, "item"} <= _columns(file) or is_untouched(file)
+    return None if is_ours else not_ours(file)
 
 
 def is_only_a_report(folder: Path) -> bool:

@@ -13,9 +13,9 @@ from annotaudit.labelling import sheet_columns as layout
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.names import EVERYDAY
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.columns.names import column_role, describes_an_answer
+from annotaudit.reading.columns.names import column_role, describes_an_answer, is_surely_text
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, Grid
-from annotaudit.reading.rows.id_checks import letters
+from annotaudit.reading.rows.changed_texts import changed, other_texts
 from annotaudit.reading.rows.ids import clean_ids
 from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
@@ -86,6 +86,8 @@ def filled_cells(
         row = None if task is None else finders[task].row(line, prints[line])
         origin = (sheet.name, line, purposes[line], design_ids[line] or "")
         cells.append(Cell(*origin, task or "", row, person, raw))
+    for finder in finders.values():
+        finder.refuse_changed_texts()
     ambiguous = {line for finder in finders.values() for line in finder.ambiguous_lines()}
     return [c._replace(row=None, is_ambiguous=True) if c.line in ambiguous else c for c in cells]
 
@@ -215,25 +217,16 @@ def no_item_in_common(sheet: Grid, tasks: Sequence[TaskTable]) -> AnnotauditErro
     )
 
 
-def _moved_texts(task: TaskTable, texts: pl.Series, ids: pl.Series) -> dict[int, int | None]:
-    """By line, the item that has its text under another id, as when row numbers serve as ids.
-
-    None where several items have that text, or none has although others have moved.
-    """
-    items = task.items.select(
-        id=ITEM, text=pl.col(task.text_column or "").cast(pl.String)
-    ).with_row_index("row")
-    lines = pl.DataFrame({"id": ids, "shown": texts}).with_row_index("line").drop_nulls()
-    pairs = lines.join(items, on="id", how="left").with_columns(letters(pl.col("shown", "text")))
-    differing = pairs.filter(pl.col("shown").ne_missing(pl.col("text")) & (pl.col("shown") != ""))
-    if differing["text"].is_null().all():
-        return {}
-    known = items.select("row", shown=letters(pl.col("text")))
-    found = differing.select("line", "shown").join(known, on="shown").group_by("line").agg("row")
-    if found.height <= differing.height / 2:  # edited texts, and not other numbers
-        return {}
-    moved = {line: rows[0] if len(rows) == 1 else None for line, rows in found.iter_rows()}
-    return dict.fromkeys(differing["line"]) | moved
+def _shown_texts(task: TaskTable, sheet: Grid) -> pl.Series | None:
+    """Label Studio's tasks rename a column with an odd name, and the data may have renamed it."""
+    if task.text_column is None:
+        return None
+    others = {name_key(name) for name in task.items.columns}
+    renamed = (c for c in sheet.columns if is_surely_text(c) or c == "field_1")
+    names = [f"item_{task.text_column}", task.text_column]
+    names += [name for name in renamed if name_key(name) not in others]
+    column = next(filter(None, map(sheet.find, names)), None)
+    return None if column is None else unguarded(sheet.text(column))
 
 
 class ItemFinder:
@@ -249,9 +242,8 @@ class ItemFinder:
         ids = task.items[ITEM].cast(pl.String)
         rows = ids.is_in(self._ids.drop_nulls().implode()).arg_true()
         self._by_id = dict(zip(ids.gather(rows), rows, strict=True))
-        shown = [task.text_column, f"item_{task.text_column}"] if task.text_column else []
-        text = next(filter(None, map(sheet.find, shown)), None) if self._has_ids else None
-        self._moved = _moved_texts(task, unguarded(sheet.text(text)), self._ids) if text else {}
+        self._task, self._sheet, self._may_edit = task, sheet, study.allow_edited_text
+        self._shown = _shown_texts(task, sheet)
         self._found: dict[int, int] = {}
         self._have_moved = False
 
@@ -260,21 +252,41 @@ class ItemFinder:
         return {one: at for at, one in enumerate(layout.fingerprints(self._keys))}
 
     def row(self, line: int, fingerprint: str | None) -> int | None:
-        if line in self._moved:
-            return self._moved[line]
         row = self._by_id.get(self._ids[line])
         if row is None or fingerprint != layout.fingerprints([self._keys[row]])[0]:
-            if fingerprint is None or fingerprint not in self._by_print:
-                # A row number whose text has changed may be another item by now.
-                return row if self._has_ids else None
-            row, self._have_moved = self._by_print[fingerprint], True
+            if fingerprint is not None and fingerprint in self._by_print:
+                row, self._have_moved = self._by_print[fingerprint], True
+            elif row is None or not (self._has_ids or self._is_its_row(line, row)):
+                return None
         self._found[line] = row
         return row
+
+    def _is_its_row(self, line: int, row: int) -> bool:
+        """A row number whose text has changed may be another item by now."""
+        is_shown = self._shown is not None and bool(self._shown[line])
+        return self._may_edit or (is_shown and not self._changed({line: row}))
+
+    def _changed(self, rows: Mapping[int, int]) -> list[int]:
+        """Of these rows by line, those whose text is not the sheet's."""
+        if self._shown is None or not rows:
+            return []
+        found = list(rows.values())
+        texts = self._task.items[self._task.text_column or ""].gather(found)
+        return [found[at] for at in changed(self._shown.gather(list(rows)), texts)]
+
+    def refuse_changed_texts(self) -> None:
+        """Among the rows found so far."""
+        if self._has_ids and not self._may_edit and (rows := self._changed(self._found)):
+            item, column = self._keys[rows[0]], self._task.text_column or ""
+            message = other_texts(self._sheet.name, item, len(set(rows)), column)
+            if len(rows) == len(self._found):
+                message += " If they are not items of this data, start another sheet with -o."
+            raise AnnotauditError(message)
 
     def ambiguous_lines(self) -> list[int]:
         """Of the rows found so far, those whose text is shared, once row numbers mean nothing."""
         if self._has_ids or not self._have_moved:
-            return [line for line, row in self._moved.items() if row is None]
+            return []
         is_repeated = self._keys.is_duplicated()
         # Copies that were dropped from the data still show in the sheet.
         claims = Counter(row for _, row in {(self._ids[at], r) for at, r in self._found.items()})

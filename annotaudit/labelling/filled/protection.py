@@ -1,8 +1,9 @@
-"""Whether a file that is about to be replaced holds people's answers."""
+"""Whether a file that is about to be replaced is a sheet, and whether people have filled it."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.filled.cells import has_labels
@@ -24,28 +25,24 @@ from annotaudit.table import TaskTable
 _LARGEST_READ = 20_000_000
 
 
-def holds_answers(path: Path, tasks: Sequence[TaskTable]) -> bool:
-    if not os.path.isfile(path) or not path.stat().st_size:  # noqa: PTH113 - never raises
-        return False
+def sheet_state(path: Path, tasks: Sequence[TaskTable]) -> Literal["blank", "filled"] | None:
+    """None for a file that is no sheet of ours."""
     was_drawn = path.with_suffix(DESIGN_SUFFIX).exists()
     if path.stat().st_size > _LARGEST_READ and not was_drawn:
-        return False
+        return None
     try:
-        grids = [grid for grid in read_file(path) if not _is_exported(grid)]
+        grids = list(read_file(path))
     except AnnotauditError:
-        return was_drawn
-    return any(
-        has_labels(grid) or ((was_drawn or is_ours(grid)) and _has_new_cells(grid, tasks))
-        for grid in grids
-    )
+        return None
+    sheets = [grid for grid in grids if was_drawn or _is_coded(grid)]
+    if any(has_labels(sheet) or _has_new_cells(sheet, tasks) for sheet in sheets):
+        return "filled"
+    return "blank" if len(grids) == 1 and _is_coded(grids[0]) and not grids[0].is_export else None
 
 
-def _is_exported(grid: Grid) -> bool:
-    names = set(grid.columns)
-    kept = (name.removesuffix("source") for name in names if name.endswith("_source"))
-    has_kept = any({f"{prefix}label", f"{prefix}confidence"} <= names for prefix in kept)
-    is_long = grid.format == "annotaudit long table"
-    return is_long or has_kept or {"source", "original_label"} <= names
+def _is_coded(grid: Grid) -> bool:
+    """Tasks for Label Studio have their columns under `data`."""
+    return is_ours(replace(grid, frame=grid.frame.rename({f"data.{CODE}": CODE}, strict=False)))
 
 
 def _has_new_cells(sheet: Grid, tasks: Sequence[TaskTable]) -> bool:
