@@ -268,7 +268,7 @@ def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
         result.verdict,
         result.tasks,
         result.findings,
-        result.provenance,
+        result._typed,
         max(needs),
         result.save,
         dataset,

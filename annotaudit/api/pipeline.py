@@ -75,9 +75,10 @@ def conclude(dataset: Dataset, folder: Path | None, extensions: Sequence[Extensi
         tasks=tuple(tasks),
         provenance=provenance,
     )
-    result = Result(placed(stored, folder), errors, is_unsaved=folder is None)
+    stored = placed(stored, folder, provenance)
+    result = Result(stored, errors, is_unsaved=folder is None, typed=provenance)
     if folder is not None:
-        save(result._stored, result._errors, folder, over_edits=True)
+        save(result._stored, result._errors, provenance, folder, over_edits=True)
     return result
 
 

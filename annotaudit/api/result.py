@@ -12,6 +12,8 @@ from pydantic import ValidationError
 
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
+from annotaudit.report.privacy import data_files, without_folders, without_item_text
+from annotaudit.report.private_values import stand_ins, without_private_values
 from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import ERROR_COLUMNS, FORMAT, StoredResult, Task
@@ -37,10 +39,17 @@ class Result:
     """
 
     def __init__(
-        self, stored: StoredResult, errors: bytes | None = None, *, is_unsaved: bool = False
+        self,
+        stored: StoredResult,
+        errors: bytes | None = None,
+        *,
+        is_unsaved: bool = False,
+        typed: Provenance | None = None,
     ) -> None:
         # `errors` is errors.csv, which may hold more than the result does.
         self._stored, self._errors, self._is_unsaved = stored, errors, is_unsaved
+        # The paths as they were given, which no file may hold.
+        self._typed = typed or stored.provenance
         if not stored.provenance.study.get("examples", True):
             self._stored, self._errors = _without_text(stored, errors)
 
@@ -111,11 +120,12 @@ class Result:
         A failure leaves an earlier report in the folder whole, and no other file is replaced.
         The page's commands name the folder that the result was first saved in.
         """
-        from annotaudit.api.result_files import placed, save
+        from annotaudit.api.result_files import placed, save, without_full_paths
 
-        path = Path(folder).expanduser()
-        stored = placed(self._stored, path) if self._is_unsaved else self._stored
-        page = save(stored, self._errors or _errors_of(stored), path)
+        path, stored = Path(folder).expanduser(), self._stored
+        stored = placed(stored, path, self._typed) if self._is_unsaved else stored
+        stored = Result(without_full_paths(stored), self._errors)._stored
+        page = save(stored, self._errors or _errors_of(stored), self._typed, path)
         self._stored, self._is_unsaved = stored, False
         return page
 
@@ -123,11 +133,16 @@ class Result:
         """Insert or replace the audit's section in a dataset card, with its charts."""
         from annotaudit.api.result_files import update_card
 
-        update_card(self._stored, Path(path).expanduser())
+        update_card(self._stored, self._typed, Path(path).expanduser())
 
     def without_examples(self) -> "Result":
-        """A copy that holds no item text and no raw answers."""
-        return Result(*_without_text(self._stored, self._errors), is_unsaved=self._is_unsaved)
+        """A copy with no item text, raw answers, rare undeclared values or folders' names."""
+        stored, errors = _without_text(self._stored, self._errors)
+        # As full paths, the data's folders stay out of study.toml too.
+        full = {file: str(Path(file).absolute()) for file in data_files(self._typed)}
+        inputs = tuple(full.get(file, file) for file in self._typed.inputs)
+        typed = self._typed.model_copy(update={"inputs": inputs})
+        return Result(stored, errors, is_unsaved=self._is_unsaved, typed=typed)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and self._stored == other._stored
@@ -190,21 +205,41 @@ def _errors_of(stored: StoredResult) -> bytes | None:
 
 
 def _without_text(stored: StoredResult, errors: bytes | None) -> tuple[StoredResult, bytes | None]:
-    from annotaudit.report.privacy import without_item_text
-
     if errors is None and any(task.examples for task in stored.tasks):
         errors = _errors_of(stored)
-    stored = without_item_text(stored)
+    names = stand_ins(stored)
+    stored = without_private_values(without_folders(without_item_text(stored)))
     if errors and errors.startswith(",".join(ERROR_COLUMNS).encode()):
         from annotaudit.checks.measures.error_table import without_text
 
         study = Study(**stored.provenance.study)
         errors = without_text(errors, ids_are_text=study.text in id_columns(study))
+        if any(names.values()):
+            errors = _with_stand_ins(errors, names, are_tasks=bool(study.multi_label))
         provenance = stored.provenance.model_copy(
             update={"errors_digest": sha256(errors).hexdigest()}
         )
         stored = stored.model_copy(update={"provenance": provenance})
     return stored, errors
+
+
+def _with_stand_ins(errors: bytes, names: dict[str, dict[str, str]], *, are_tasks: bool) -> bytes:
+    import polars as pl
+
+    from annotaudit.checks.measures.error_table import as_csv
+    from annotaudit.tabular import unguarded
+
+    rows = pl.DataFrame(map(unguarded, pl.read_csv(errors, infer_schema=False)))
+    cells = pl.col("task") if are_tasks else pl.col("reference", "label", "corrected")
+    for task, own in names.items():
+        for value, name in own.items():
+            hidden = (
+                cells.str.replace(value, name, literal=True)
+                if are_tasks
+                else cells.replace(value, name)
+            )
+            rows = rows.with_columns(pl.when(task=task).then(hidden).otherwise(cells))
+    return as_csv(rows)
 
 
 def _inconsistency(stored: StoredResult) -> str | None:

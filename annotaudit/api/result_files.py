@@ -25,11 +25,11 @@ from annotaudit.report.datasheet import Datasheet
 from annotaudit.report.page import SIGNATURE, page
 from annotaudit.report.paper.methods import methods
 from annotaudit.report.paper.tables import tables
-from annotaudit.report.privacy import data_files
-from annotaudit.schema.provenance import LedgerEntry, Place
+from annotaudit.report.privacy import base_name, data_files, with_paths
+from annotaudit.schema.provenance import LedgerEntry, Place, Provenance
 from annotaudit.schema.result import StoredResult
 from annotaudit.study import Study
-from annotaudit.study.toml import StudySource, named_files, study_text
+from annotaudit.study.toml import StudySource, named_files, path_from, study_text
 
 # `datasets` would take pictures beside the data for the data, but it skips hidden folders.
 CARD_PICTURES = ".annotaudit/"
@@ -60,14 +60,22 @@ _FLAGS_COMMENT = "# To repeat the whole report, also pass {}\n"
 
 
 def save(
-    stored: StoredResult, errors: bytes | None, folder: Path, *, over_edits: bool = False
+    stored: StoredResult,
+    errors: bytes | None,
+    typed: Provenance,
+    folder: Path,
+    *,
+    over_edits: bool = False,
 ) -> Path:
-    """`over_edits` lets an edited study go, for an audit that has asked `refuse_to_lose_edits`."""
+    """`typed` has the paths as they were given.
+
+    `over_edits` lets an edited study go, for an audit that has asked `refuse_to_lose_edits`.
+    """
     if folder.exists() and not folder.is_dir():
         raise AnnotauditError(f"{folder} is a file, and a report is a folder. Name one with -o.")
     datasheet, as_json = Datasheet(stored), stored.model_dump_json(indent=1) + "\n"
     text, pictures = card(datasheet)
-    study = _flags_comment(stored) + study_text(Study(**stored.provenance.study), folder)
+    study = _flags_comment(stored) + _study_text(stored, typed, folder)
     # In the order of replacing: a new result has its study, and a new page has everything.
     contents: dict[str, str | bytes] = {
         "study.toml": _sealed("study.toml", study),
@@ -95,11 +103,20 @@ def save(
             contents.pop("errors.csv", None)
             stale.discard("errors.csv")
         outputs = (folder / name for name in (*contents, *stale))
-        refuse_to_overwrite(outputs, _inputs(stored), _unless_ours)
+        refuse_to_overwrite(outputs, _inputs(typed), _unless_ours)
         write_files({folder / name: content for name, content in contents.items()})
         for name in stale:
             remove(folder / name)
     return folder / "report.html"
+
+
+def _study_text(stored: StoredResult, typed: Provenance, folder: Path) -> str:
+    study, private = Study(**typed.study), set[Path]()
+    if not stored.provenance.study.get("examples", True):
+        study = study.model_copy(update={"examples": False})
+        full = (Path(file).resolve() for file in data_files(typed) if Path(file).is_absolute())
+        private = {Path.cwd(), *(one for path in (Path.cwd(), *full) for one in path.parents)}
+    return study_text(study, folder, private)
 
 
 def _flags_comment(stored: StoredResult) -> str:
@@ -213,7 +230,7 @@ def place_for_prompt(path: Path, inputs: Sequence[Path]) -> Path:
     return path
 
 
-def update_card(stored: StoredResult, path: Path) -> None:
+def update_card(stored: StoredResult, typed: Provenance, path: Path) -> None:
     if path.is_dir():
         path = path / "README.md"
     if path.suffix.lower() not in (".md", ".markdown", ""):
@@ -228,7 +245,7 @@ def update_card(stored: StoredResult, path: Path) -> None:
     # A link stays a link.
     target, new, is_new = path.resolve(), updated(old, text, str(path)), not path.exists()
     contents = {path.parent / name: picture for name, picture in pictures.items()} | {target: new}
-    refuse_to_overwrite(contents, _inputs(stored))
+    refuse_to_overwrite(contents, _inputs(typed))
     write_files(contents)
     # Pictures that only the old section showed. The first release put them beside the card.
     for name in (folder + one for folder in ("", CARD_PICTURES) for one in card_charts.NAMES):
@@ -238,8 +255,8 @@ def update_card(stored: StoredResult, path: Path) -> None:
     logging.getLogger("annotaudit").info(f"{'Created' if is_new else 'Updated'} {path}.{where}")
 
 
-def _inputs(stored: StoredResult) -> list[Path]:
-    return [*map(Path, stored.provenance.inputs), *named_files(Study(**stored.provenance.study))]
+def _inputs(typed: Provenance) -> list[Path]:
+    return [*map(Path, typed.inputs), *named_files(Study(**typed.study))]
 
 
 def find_place(files: Sequence[str], folder: str | None, ledger: Sequence[LedgerEntry]) -> Place:
@@ -251,19 +268,28 @@ def find_place(files: Sequence[str], folder: str | None, ledger: Sequence[Ledger
     return Place(files=tuple(files), folder=folder, taken=tuple(taken), open_sheet=sheet)
 
 
-def placed(stored: StoredResult, folder: Path | None) -> StoredResult:
+def placed(stored: StoredResult, folder: Path | None, typed: Provenance) -> StoredResult:
     """With the paths for its commands, relative to the working folder."""
-    files, saved_in = [*map(_relative, data_files(stored.provenance))], None
+    files, saved_in = [*map(_relative, data_files(typed))], folder and _relative(folder)
+    found = [file for file in files if file and all(files)]
     # With no files there is no command to paste, so no reason to name the folders outside.
-    if folder and (files or not _relative(folder).startswith("..")):
-        saved_in = _relative(folder)
-    place = find_place(files, saved_in, stored.provenance.ledger)
+    if not found and (saved_in or "").startswith(".."):
+        saved_in = None
+    place = find_place(found, saved_in, typed.ledger)
     provenance = stored.provenance.model_copy(update={"place": place})
-    return stored.model_copy(update={"provenance": provenance})
+    return without_full_paths(stored.model_copy(update={"provenance": provenance}))
 
 
-def _relative(path: str | Path) -> str:
-    # ".." is followed from the real folder, whatever link led to it.
-    with suppress(ValueError):  # another Windows drive
-        path = os.path.relpath(os.path.realpath(path)) if Path(path).is_absolute() else path
-    return Path(path).as_posix()
+def without_full_paths(stored: StoredResult) -> StoredResult:
+    def shown(path: str) -> str:
+        if not Path(path).is_absolute():
+            return path
+        found = _relative(path) or base_name(path)
+        # A model's folder must not pass for a name on the hub.
+        return f"./{found}" if Path(path).is_dir() and not found.startswith(".") else found
+
+    return with_paths(stored, shown)
+
+
+def _relative(path: str | Path) -> str | None:
+    return path_from(Path(), path) if Path(path).is_absolute() else Path(path).as_posix()

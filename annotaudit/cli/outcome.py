@@ -59,7 +59,7 @@ def _place(result: "Result", output: Path) -> "Place":
     from annotaudit.api.result_files import find_place
     from annotaudit.report.privacy import data_files
 
-    provenance = result.provenance
+    provenance = result._typed
     return find_place(data_files(provenance), output.expanduser().as_posix(), provenance.ledger)
 
 

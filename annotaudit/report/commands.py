@@ -22,6 +22,7 @@ _BLANKS = {
     "FILE": "FILE holds the prompt",
     "REQUESTS": "REQUESTS is the batch file that was sent",
     "JSON": "JSON is the extra body, which is never saved",
+    "OPENING": "OPENING is the words before the label in the stored replies",
     "COLUMN": "COLUMN is an LLM's column",
     "LABELS": "LABELS is every class, as in No,Yes",
     "RAW=LABEL": "RAW is a spelling of LABEL",

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PureWindowsPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from annotaudit.schema.base import Section
 from annotaudit.schema.provenance import Place, Provenance
@@ -30,22 +30,47 @@ def base_name(path: str) -> str:
 
 def without_paths(result: StoredResult) -> StoredResult:
     """Each path that the result knows of becomes its last part, but for those in commands."""
-    paths = sorted({path for path in _paths(result) if base_name(path) != path}, key=len)
-    place = result.provenance.place
-    if paths:
-        result = _renamed(result, paths)
+    return with_paths(result, base_name)
+
+
+def with_paths(result: StoredResult, shown: Callable[[str], str]) -> StoredResult:
+    """Each path as `shown` gives it. Notes keep only the files' names."""
+    names = {path: name for path in _paths(result) if (name := shown(path)) != path}
+    provenance, place = result.provenance, result.provenance.place
     # Notes also name files that are no input, such as a sample's design.
-    notes = tuple(_FOLDERS.sub("", note) for note in result.provenance.notes)
+    folders = {path.removesuffix(base_name(path)) for path in names} - {""}
+    notes = tuple(
+        _FOLDERS.sub("", _replaced(note, dict.fromkeys(folders, ""))) for note in provenance.notes
+    )
+    if names:
+        in_json = {_in_json(path): _in_json(name) for path, name in names.items()}
+        result = StoredResult.model_validate_json(_replaced(result.model_dump_json(), in_json))
     provenance = result.provenance.model_copy(update={"notes": notes, "place": place})
     return result.model_copy(update={"provenance": provenance})
 
 
-def _renamed(result: StoredResult, paths: list[str]) -> StoredResult:
-    names = {_in_json(path): _in_json(base_name(path)) for path in reversed(paths)}
+def without_folders(result: StoredResult) -> StoredResult:
+    """No folder is named but the report's own, so a command may leave its files to the reader."""
+    result, place = without_paths(result), result.provenance.place
+    if place is None:
+        return result
+
+    def is_bare(path: str) -> bool:
+        return not {*PureWindowsPath(path).parts[:-1]} - {".."}
+
+    kept: dict[str, Any] = {"taken": tuple(filter(is_bare, place.taken))}
+    if not all(map(is_bare, place.files)):
+        kept |= {"files": (), "open_sheet": None}
+    if not is_bare(place.folder or ""):
+        kept["folder"] = None
+    provenance = result.provenance.model_copy(update={"place": place.model_copy(update=kept)})
+    return result.model_copy(update={"provenance": provenance})
+
+
+def _replaced(text: str, names: Mapping[str, str]) -> str:
     # The look-behind keeps a match from starting inside an escape or a longer word.
-    pattern = rf"(?<![\w\\])(?:{'|'.join(map(re.escape, names))})"
-    text = re.sub(pattern, lambda match: names[match[0]], result.model_dump_json())
-    return StoredResult.model_validate_json(text)
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w\\])(?:{choices})", lambda m: names[m[0]], text) if names else text
 
 
 def _in_json(text: str) -> str:
@@ -57,7 +82,7 @@ def _paths(result: StoredResult) -> Iterator[str]:
     yield from provenance.inputs
     yield from (entry.file for entry in provenance.ledger)
     yield from _named_in_study(provenance)
-    yield from study.get("requests", ())
+    yield from (*study.get("requests", ()), *study.get("try_prompt", ()))
     # A model's name on a hub has a slash too, and is worth keeping.
     models = (study.get("model"), *(run.model for run in provenance.runs))
     yield from (model for model in models if model and _LOCAL.match(model))

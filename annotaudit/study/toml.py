@@ -1,8 +1,10 @@
 """study.toml, and how flags and keywords combine with it."""
 
+import logging
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +59,9 @@ def load_study(path: Path) -> Study:
     return _with_paths(study, lambda name: _beside(path.parent, name))
 
 
-def study_text(study: Study, folder: Path) -> str:
-    """The text of a study.toml that will be saved in `folder`."""
-    moved = _with_paths(study, lambda name: _seen_from(folder, name))
+def study_text(study: Study, folder: Path, private: Collection[Path] = ()) -> str:
+    """The text of a study.toml that will be saved in `folder`. It names no `private` folder."""
+    moved = _with_paths(study, lambda name: _seen_from(folder, name, private))
     keys = moved.model_dump(exclude_defaults=True, exclude={_NEVER_FROM_A_FILE})
     return tomli_w.dumps({"format": study.format} | keys)
 
@@ -84,13 +86,34 @@ def _beside(folder: Path, name: str) -> str:
     return os.path.normpath(folder / name) if (folder / name).exists() else name
 
 
-def _seen_from(folder: Path, name: str) -> str:
+def _seen_from(folder: Path, name: str, private: Collection[Path]) -> str:
+    """From the study's folder or, where that would tell too much, from the working folder."""
     if not Path(name).exists():
-        return name
-    try:
+        return Path(name).name if Path(name).is_absolute() else name
+    if path := path_from(folder, name, private):
+        return path
+    path = path_from(Path(), name, private)
+    if path and not (folder / path).exists():
+        return path
+    if private:
+        logging.getLogger("annotaudit").info(
+            f"The report's study.toml leaves out the folder of {name}. To rerun with that study, "
+            "name the file again with its flag."
+        )
+        return Path(name).name
+    with suppress(ValueError):  # another Windows drive
         return Path(os.path.relpath(Path(name).resolve(), folder.resolve())).as_posix()
-    except ValueError:  # another Windows drive
-        return str(Path(name).resolve())
+    return str(Path(name).resolve())
+
+
+def path_from(folder: Path, name: str | Path, private: Collection[Path] = ()) -> str | None:
+    """None for a way through a private folder, or through the root: that is a full path again."""
+    # ".." is followed from the real folder, whatever link led to it.
+    start, path = folder.resolve(), Path(name).resolve()
+    entered = {path, *path.parents} - {start, *start.parents}
+    if any(one in private or len(one.parts) <= 2 for one in entered):
+        return None
+    return Path(os.path.relpath(path, start)).as_posix()
 
 
 def _with_paths(study: Study, move: Callable[[str], str]) -> Study:
