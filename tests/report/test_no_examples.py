@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from annotaudit import Result, audit, load_result
+from annotaudit.report import png
 from annotaudit.schema.base import Finding
 from tests.diagnostics.conftest import Bench
 from tests.diagnostics.planted import distracted, reviews
@@ -35,12 +36,8 @@ def put(column, rows, value):
 @pytest.fixture
 def drawn(monkeypatch):
     """The texts of the card's pictures, which their bytes would not show."""
-    import resvg_py
-
-    svgs, real = [], resvg_py.svg_to_bytes
-    monkeypatch.setattr(
-        resvg_py, "svg_to_bytes", lambda **given: svgs.append(given["svg_string"]) or real(**given)
-    )
+    svgs, real = [], png.svg
+    monkeypatch.setattr(png, "svg", lambda chart: svgs.append(real(chart)) or svgs[-1])
     return svgs
 
 
@@ -79,7 +76,7 @@ def test_a_marker_planted_everywhere_is_in_no_file(run, tmp_path, monkeypatch, d
     ]
     for at, command in enumerate(commands):
         assert (done := run(*command, "--no-examples", "-o", out / f"{at}")).exit_code == 0
-        assert MARK not in "".join(drawn) and drawn, done.stderr
+        assert MARK not in "".join(drawn) and (drawn or not png.has_fonts()), done.stderr
         names = marked(out / f"{at}")
         assert [name for name in names if "scores" not in name] == []
     assert run(*commands[0], "-o", "private").exit_code == 0 and marked("private")
