@@ -270,7 +270,7 @@ def find_place(files: Sequence[str], folder: str | None, ledger: Sequence[Ledger
 
 def placed(stored: StoredResult, folder: Path | None, typed: Provenance) -> StoredResult:
     """With the paths for its commands, relative to the working folder."""
-    files, saved_in = [*map(_relative, data_files(typed))], folder and _relative(folder)
+    files, saved_in = [*map(_relative, data_files(typed))], _relative(folder) if folder else None
     found = [file for file in files if file and all(files)]
     # With no files there is no command to paste, so no reason to name the folders outside.
     if not found and (saved_in or "").startswith(".."):
