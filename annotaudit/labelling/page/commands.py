@@ -1,14 +1,10 @@
 """The commands that the last screen offers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.labelling.page.other_sheets import filled_sheets
-from annotaudit.labelling.page.sheet_file import SUFFIXES
 from annotaudit.labelling.page.sitting import Sitting
 from annotaudit.phrases import count
 from annotaudit.report.commands import shell_line
@@ -33,21 +29,19 @@ class Audited(NamedTuple):
         return any(one.id == finding for one in self.findings)
 
 
-def _samples(sitting: Sitting, audited: Audited, inputs: Sequence[str]) -> Iterator[Sitting]:
-    """Differences are settled on a sample's own sheet, those of a second look too."""
-    if sitting.purpose != "again":
-        yield sitting
-        return
-    paths = (Path(name) for name in inputs if Path(name).suffix.lower() in SUFFIXES)
-    for path in filled_sheets(paths, audited.dataset):
-        with suppress(AnnotauditError):
-            yield sitting.on_sample(path, audited.dataset)
-
-
 def next_commands(
-    sitting: Sitting, audited: Audited, beside: Sequence[Path], study: Path, flags: Sequence[str]
+    sitting: Sitting,
+    audited: Audited,
+    samples: Sequence[Sitting],
+    beside: Sequence[Path],
+    study: Path,
+    flags: Sequence[str],
 ) -> Iterator[tuple[str, str]]:
-    """Each with its purpose. `beside` are further sheets; the study cannot hold the `flags`."""
+    """Each with its purpose.
+
+    Differences are settled on `samples`. `beside` are filled sheets that were no input, and
+    `flags` those that the study cannot hold.
+    """
     verdict, tasks, path = audited.verdict, audited.tasks, sitting.file.path
     sheet, own, more = str(path), path.resolve(), [str(one) for one in beside]
     given = [name for name in data_files(audited.provenance) if Path(name).resolve() != own]
@@ -65,7 +59,7 @@ def next_commands(
         return command("label", everything, flag, "-o", output, *flags, *show)
 
     corrections = []
-    for sample in _samples(sitting, audited, given):
+    for sample in samples:
         own_sheet, (n_open, n_settled) = str(sample.file.path), sample.n_to_settle()
         others = [name for name in everything if name != own_sheet]
         settle = command("label", others, "-o", own_sheet, "--disagreements", *flags)
@@ -73,7 +67,7 @@ def next_commands(
             yield f"Settle the {count(n_open, 'item')} on which people differ.", settle
         elif n_settled and sitting.person != layout.SETTLED:
             corrections.append((f"See or correct the {count(n_settled, 'settled label')}.", settle))
-    if any(getattr(task, "second_look", False) for task in tasks):
+    if any(task.second_look for task in tasks):
         yield (
             "One person's slips could explain this. Have them, or another, look again, blind.",
             another_sheet("--second-look", layout.SECOND_LOOK_SHEET),

@@ -44,7 +44,9 @@ def _answers_for(sheet: Grid, dataset: Dataset) -> bool:
     aliases = read_aliases(dataset.study)
     if not sheet.is_export:
         Items(dataset, ()).of(sheet, [task.name for task in dataset.tasks])
-    cells = filled_cells(layout.without_asides(sheet), dataset.tasks, dataset.study, aliases)
+    # A few changed texts are for the command to report, and no reason to leave the sheet out.
+    study = dataset.study.model_copy(update={"allow_edited_text": True})
+    cells = filled_cells(layout.without_asides(sheet), dataset.tasks, study, aliases)
     parsers = {t.name: AnswerParser(layout.answers_to(t.labels), aliases) for t in dataset.tasks}
     found = [cell for cell in cells if cell.row is not None]
     is_answered = any(parsers[cell.task].match(cell.raw) is not None for cell in found)

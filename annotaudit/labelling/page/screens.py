@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from annotaudit.phrases import DERIVED, joined
 from annotaudit.report.verdict_words import VERDICT_WORDS
 from annotaudit.schema.base import Finding
 from annotaudit.schema.result import Task
+from annotaudit.table import Dataset
 
 Screen = dict[str, Any]
 
@@ -111,8 +112,7 @@ class Screens:
                         with suppress(AnnotauditError):
                             audited.save(self.folder)
                     return {"kind": "open", **more}
-                screen = {"kind": "verdict", **more, **self._verdict(audited)}
-            return screen | self._saved(audited)
+            return {"kind": "verdict", **more, **self._verdict(audited), **self._saved(audited)}
 
     def another_round(self, n_items: int) -> None:
         """`n_items` are those that the tab knows, so that two tabs add one round."""
@@ -172,18 +172,30 @@ class Screens:
             one for one in files_beside(self.sitting.file.path) if one.resolve() not in inputs
         )
         beside = list(filled_sheets(others, audited.dataset))
-        study = self.folder / "study.toml"
-        commands = next_commands(self.sitting, audited, beside, study, self.page_flags)
+        samples, study = list(self._samples(audited.dataset)), self.folder / "study.toml"
+        with self.sitting.current():
+            commands = list(
+                next_commands(self.sitting, audited, samples, beside, study, self.page_flags)
+            )
         return {
             "verdict": (audited.verdict, VERDICT_WORDS[audited.verdict]),
             "tasks": [
                 (t.name, t.verdict, VERDICT_WORDS[t.verdict], _subject(t)) for t in audited.tasks
             ],
             "findings": [(one.task, _what_was_found(one)) for one in findings[:_MOST_FINDINGS]],
-            "commands": list(commands),
+            "commands": commands,
             "skipsMatter": audited.has("skipped-items"),
             "beside": [path.name for path in beside],
         }
+
+    def _samples(self, dataset: Dataset) -> Iterator[Sitting]:
+        """A second look's differences are settled on the sheet of the first."""
+        if self.sitting.purpose != "again":
+            yield self.sitting
+            return
+        for path in filled_sheets(dataset.paths, dataset):
+            with suppress(AnnotauditError):
+                yield self.sitting.on_sample(path, dataset)
 
     def _saved(self, audited: Audited) -> Screen:
         if self._report is None:

@@ -185,7 +185,7 @@ def test_a_workbook_with_other_worksheets_is_not_rewritten(truth):
 def test_a_sheet_of_other_data_with_the_same_ids_is_not_resumed(truth):
     Tab(n=10).answer(truth)
     read("data.csv").with_columns(text="review " + pl.col("id")).write_csv("reviews.csv")
-    with pytest.raises(AnnotauditError, match="not items of this data"):
+    with pytest.raises(AnnotauditError, match=r"not items of this data|for other items"):
         Tab("reviews.csv")
 
 
