@@ -202,7 +202,7 @@ def test_a_reference_drawn_by_the_stored_label_is_weighted_to_the_dataset(bench)
     data = reviews(n=6000, shares=(0.1, 0.8, 0.1))
     is_kept = pl.Series(np.random.default_rng(0).random(6000) < 0.2)
     data = data.with_columns(planted=pl.when(is_kept).then("gold").otherwise(pl.lit("Neutral")))
-    is_checked = pl.int_range(pl.len()).over("planted") < 100
+    is_checked = pl.int_range(pl.len()).shuffle(0).over("planted") < 100
     data = data.with_columns(gold=pl.when(is_checked).then("gold"))
     task = bench(planted.distracted, data, llm="planted", only=["wording", "readout"])
     fixed = row(diagnosis(task, "wording"), f'Held out: Without "{ESCAPE}"')
