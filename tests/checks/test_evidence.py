@@ -107,6 +107,24 @@ def test_a_failing_task_still_fails(rng):
     assert result.verdict == "fail" and "uncovered-items" in ids_of(result)
 
 
+def test_partitions_are_covered_only_as_far_as_the_shared_rows_are(rng):
+    truth, row = rng.random(9000) < 0.2, np.arange(9000)
+    llms = {
+        f"llm_{j}": sim.column(said, keep=(row < 3000) | (row % 3 == j))
+        for j, said in enumerate(sim.raters(rng, truth, 0.9, 0.01, n=3))
+    }
+    for checked, n_uncovered in [
+        (sim.random_subset(rng, 9000, 1200) & (row < 3000), 0),
+        (row < 400, 8600),
+    ]:
+        data = pl.DataFrame(llms | {"gold": sim.column(truth, keep=checked)})
+        task = task_of(audit(data, llm="llm_*", gold="gold"))
+        assert (task.verdict == "pass", task.reference.n_uncovered) == (
+            not n_uncovered,
+            n_uncovered,
+        )
+
+
 def test_uneven_checking_is_weighted(rng):
     rows = posts(rng, 20_000)
     is_c = (rows["site"] == "C").to_numpy()

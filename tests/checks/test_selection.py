@@ -77,7 +77,7 @@ def test_a_partition_that_nobody_checked_is_not_vouched_for():
         {
             "llm_good": sim.column(truth, keep=first),
             "llm_poor": sim.column(truth & (rng.random(4000) < 0.1), keep=~first),
-            "gold": sim.column(truth, keep=np.arange(4000) < 400),
+            "gold": sim.column(truth, keep=sim.random_subset(rng, 4000, 800) & first),
         }
     )
     result = audit(data, **GOLD)
@@ -153,7 +153,7 @@ def test_a_collapsed_partition_is_named_when_the_whole_is_within_the_limit():
     shared, owner = np.arange(5000) < 4000, np.arange(5000) % 3
     llms = [truth, truth, truth & (rng.random(5000) < 0.1)]
     columns = {f"llm_{j}": sim.column(llms[j], keep=shared | (owner == j)) for j in range(3)}
-    gold = sim.column(truth, keep=np.arange(5000) < 45)
+    gold = sim.column(truth, keep=sim.random_subset(rng, 5000, 60) & shared)
     result = audit(pl.DataFrame(columns | {"gold": gold}), **GOLD)
     assert covers(yes(result, "vote").miss_rate, 0.06)
     (found,) = findings_of(result, "poor-partition")
@@ -176,7 +176,9 @@ def test_blanks_are_excused_only_as_shared_work(blank_rates, others, warns):
     second = sim.column(truth, keep=rng.random(3000) < others)
     data = sim.frame([truth], gold=truth, llm_1=second)
     data = data.with_columns(llm_0=sim.column(truth, keep=answered))
-    assert audit(data, train_on="llm_0", **GOLD).verdict == ("warn" if warns else "pass")
+    assert audit(data, train_on="llm_0", trust_reference=True, **GOLD).verdict == (
+        "warn" if warns else "pass"
+    )
 
 
 def test_whole_groups_checked_at_random_are_a_random_sample():
@@ -211,5 +213,6 @@ def test_a_choice_by_slice_or_by_score_is_not_called_random(chosen_by):
     checked = rng.random(3000) < np.where(favoured.get(chosen_by, False), 0.5, 0.1)
     columns = {"source": source, "prob_Yes": flag, "prob_No": 1 - flag}
     data = sim.frame([flag > 0.5], gold=truth, checked=checked, **columns)
-    (caveat,) = task_of(audit(data, **GOLD, by="source")).reference.caveats
-    assert (f"depends on {chosen_by}." if chosen_by else "look like a random sample") in caveat
+    found = findings_of(audit(data, **GOLD), "non-random-sample")
+    named = {"the column 'source'": "'source'", "the scores of llm_0": "gap between the scores"}
+    assert [named[chosen_by] in one.message for one in found] == [True] * bool(chosen_by)

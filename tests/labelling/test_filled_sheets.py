@@ -69,16 +69,21 @@ def test_labels_copied_out_of_a_sheet_still_follow_its_design(drawn):
 
 def test_a_design_is_not_applied_to_other_peoples_labels(drawn):
     data, truth, *_ = drawn
-    result = audit([data, filled(data.select("id").head(300), truth)])
+    result = audit([data, filled(data.select("id").sample(300, seed=0), truth)])
     assert task_of(result).reference.sampling == "random"
 
 
-@pytest.mark.parametrize("mishap", ["design lost", "rows removed"])
-def test_without_its_design_a_sheet_is_post_stratified(drawn, mishap, caplog):
+def test_a_design_outlasts_removed_rows(drawn):
     data, truth, sheet, _ = drawn
-    if mishap == "design lost":
-        Path("sheet.design.json").unlink()
-    result = audit([data.head(3900) if mishap == "rows removed" else data, sheet])
+    result = audit([data.head(3900), sheet])
+    assert task_of(result).reference.sampling == "design"
+    assert covers(miss_rate(result), true_miss_rate(data, truth))
+
+
+def test_without_its_design_a_sheet_is_post_stratified(drawn, caplog):
+    data, truth, sheet, _ = drawn
+    Path("sheet.design.json").unlink()
+    result = audit([data, sheet])
     assert task_of(result).reference.sampling == "non-random"
     assert covers(miss_rate(result), true_miss_rate(data, truth))
     assert "weighted by the models' labels instead" in caplog.text
@@ -94,7 +99,7 @@ def test_a_newer_or_damaged_design_is_refused_only_by_its_own_sheet(drawn):
     design = Path("sheet.design.json")
     text = design.read_text()
     for content, message in [
-        (text.replace('"format": 1', '"format": 3'), "newer annotaudit"),
+        (text.replace('"format": 3', '"format": 4'), "newer annotaudit"),
         (text[:-40], "damaged"),
     ]:
         design.write_text(content)

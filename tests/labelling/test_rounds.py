@@ -86,11 +86,11 @@ def test_errors_both_ways_stop_at_a_warning_with_the_command_that_settles_it(run
     assert run(*command.split()[1:], "--fail-on", "fail").exit_code == 1
 
 
-def test_sample_still_writes_the_first_format():
+def test_a_sheet_from_sample_has_no_looks():
     write_corpus()
     sample("data.csv", n=10, output="sheet.csv")
     design = json.loads(Path("sheet.design.json").read_text())
-    assert (design["format"], list(design)) == (1, ["format", "id", "seed", "pools"])
+    assert (design["format"], list(design)) == (3, ["format", "id", "seed", "pools"])
 
 
 def test_after_five_looks_the_page_stops_asking_but_people_may_go_on():

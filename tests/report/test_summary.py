@@ -90,7 +90,7 @@ def test_a_reweighted_rate_is_not_passed_off_as_the_count():
     checked = simulation.subset_by_label(rng, said[0], 600)
     view = view_of(simulation.frame(said, gold=truth, checked=checked))
     assert "a weighted miss rate of" in sentences(view)[0] and "likely hidden" in sentences(view)[0]
-    assert "not chosen at random" in summary.basis(view)
+    assert "do not look like a random sample" in summary.basis(view)
 
 
 def test_without_a_reference_nothing_is_called_usable():

@@ -45,7 +45,7 @@ def _is_telling(n_unknown: int, n_all: int) -> bool:
 
 def _non_random(measured: Measured) -> Iterator[Finding]:
     task, evidence = measured.context.task, measured.context.evidence
-    if which := evidence.favoured:
+    if (which := evidence.favoured) and not evidence.by_reference:
         yield NON_RANDOM_SAMPLE.on(
             task.name, "rows", "weighted", quotes=which.quotes, which=which.words
         )

@@ -70,7 +70,7 @@ def _why_none(measured: Measured, name: str) -> str | None:
     evidence = measured.context.evidence
     if evidence.kind == "none":
         return "no reference labels"
-    if evidence.by_reference and evidence.excess:
+    if evidence.by_reference:
         return "the checked items look chosen by their reference label"
     if not (evidence.covers_dataset and measured.models[name].comparison.covers_dataset):
         return "a large part of the dataset has no reference labels"

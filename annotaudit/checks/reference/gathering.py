@@ -80,8 +80,9 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     evidence = found.evidence
     if regions:
         found = weighed(replace(found.task, strata=regions.codes))
-        by_reference = evidence.by_reference or found.evidence.by_reference
-        evidence = replace(found.evidence, by_reference=by_reference)
+        # The true label shows in texts and ids too, and such a choice stays what it is.
+        chosen = evidence if evidence.by_reference else found.evidence
+        evidence = replace(found.evidence, excess=chosen.excess, by_reference=chosen.by_reference)
         kind = "non-random" if looks_chosen else evidence.kind
         evidence = replace(
             evidence, kind=kind, left_out=regions.uncovered, favoured=regions.favoured

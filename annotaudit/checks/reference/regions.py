@@ -38,6 +38,9 @@ class Regions(NamedTuple):
 
 class _Part(NamedTuple):
     among: Bools
+    """Its rows that the checked ones were drawn from."""
+    every: Bools
+    """With those that other models labelled."""
     path: tuple[Side, ...]
 
 
@@ -45,7 +48,7 @@ def find_regions(
     rows: Rows, among: Bools, level: float, rng: np.random.Generator, groups: Ints | None = None
 ) -> Regions | None:
     """None when nothing tells them apart. With `groups`, whole ones were checked."""
-    open_parts, parts = [_Part(among, ())], list[_Part]()
+    open_parts, parts = [_Part(among, np.ones_like(among), ())], list[_Part]()
     while open_parts:
         part = open_parts.pop()
         has_room = len(parts) + len(open_parts) < _MOST_SPLITS
@@ -60,10 +63,10 @@ def find_regions(
     for part in sorted(parts, key=lambda part: -int(part.among.sum())):
         own = rows.checked[part.among]
         if own.sum() < rules.FEWEST_TO_COVER and own.mean() < rules.NEGLECTED_SHARE * overall:
-            codes[part.among] = UNCOVERED
+            codes[part.every] = UNCOVERED
             uncovered.append(part)
         else:
-            codes[part.among] = len(covered)
+            codes[part.every] = len(covered)
             covered.append(part)
     rates = [rows.checked[part.among].mean() for part in covered]
     is_uneven = max(rates) > rules.UNEVEN_RATES * min(rates)
@@ -82,12 +85,11 @@ def _split(
     best = max(splits, key=lambda split: split.surprise, default=None)
     if best is None or best.surprise < np.log(len(splits) / level):
         return None
-    inside = part.among.copy()
-    column = next(one for one in rows.columns if one.name == best.column)
-    inside[part.among] = best.holds(column.filter(part.among))
+    inside, column = part.every.copy(), next(c for c in rows.columns if c.name == best.column)
+    inside[part.every] = best.holds(column.filter(part.every))
     sides = [
-        _Part(inside, (*part.path, best.inside)),
-        _Part(part.among & ~inside, (*part.path, best.outside)),
+        _Part(part.among & own, own, (*part.path, side))
+        for own, side in ((inside, best.inside), (part.every & ~inside, best.outside))
     ]
     if not all(side.among.any() for side in sides):
         return None

@@ -45,7 +45,7 @@ def exported_accuracy(context: Context, task: Task, *, force_offsets: bool = Fal
         return estimate(None, "no row rests on an LLM")
     if not n_unchecked:
         return estimate(None, "no checked item can stand for them")
-    if context.evidence.by_reference and context.evidence.excess:
+    if context.evidence.by_reference:
         return estimate(None, "the checked items look chosen by their reference label")
     overall = next(one.accuracy for one in task.annotators if one.name == name)
     if overall.value is None:

@@ -176,4 +176,4 @@ def _not_used(sheet: str, is_found: bool) -> str:
         if is_found
         else "was not found (keep the .design.json file beside the sheet or the data)"
     )
-    return f"The design of {sheet} {why}. Its items are tested like any others instead."
+    return f"The design of {sheet} {why}. The estimates are weighted by the models' labels instead."

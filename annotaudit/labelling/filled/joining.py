@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from annotaudit.checks.reference.circular import without_copied_reference
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.labelling.filled.annotators import (
@@ -18,7 +16,7 @@ from annotaudit.labelling.filled.annotators import (
 )
 from annotaudit.labelling.filled.cells import Cell, filled_cells, no_item_in_common
 from annotaudit.labelling.filled.designs import with_designs
-from annotaudit.labelling.filled.progress import filled_draws, marked_skips
+from annotaudit.labelling.filled.progress import MARKED_SKIP, filled_draws, marked_skips
 from annotaudit.labelling.sheet_columns import PEOPLE, ROW, without_asides
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
@@ -28,11 +26,10 @@ from annotaudit.reading.grid import ANNOTATOR, Grid
 from annotaudit.reading.labels.mismatch import model_only_finding
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.study import Study
-from annotaudit.table import AMBIGUOUS, REFUSAL, UNPARSED, Answers, Dataset
+from annotaudit.table import UNLABELLABLE, Answers, Dataset
 
 # Repeated texts are unlike the others, so leaving many of them out would bias the estimates.
 _MOST_AMBIGUOUS = 0.05
-_UNREAD = (UNPARSED, AMBIGUOUS, REFUSAL)
 
 
 def join_sheets(
@@ -148,13 +145,17 @@ def _with_samples(
 
 
 def _unread(people: Sequence[Answers], labels: Sequence[str]) -> Iterator[str]:
-    raws = (one.raw.filter(np.isin(one.codes, _UNREAD)) for one in people if one.raw is not None)
-    if unread := Counter(raw for column in raws for raw in column):
+    raws = (
+        one.raw.filter((one.codes < 0) & (one.codes != UNLABELLABLE))
+        for one in people
+        if one.raw is not None
+    )
+    if unread := Counter(raw for column in raws for raw in column if raw != MARKED_SKIP):
         values = listed(sorted(unread, key=lambda raw: (-unread[raw], raw)), 8)
         cells = (
-            f"{unread.total():,} cells of the sheet, such as {values}, count as skips: they are"
+            f"{unread.total():,} cells of the sheet, such as {values}, were not used, and count as skips: they are"
             if unread.total() > 1
-            else f"1 cell of the sheet, {values}, counts as a skip: it is"
+            else f"1 cell of the sheet, {values}, was not used, and counts as a skip: it is"
         )
         yield (
             f"{cells} none of the labels {listed(labels, 8)}. Correct a typo, or map it with "

@@ -104,10 +104,11 @@ def test_shuffled_gold_is_not_recommended():
 @pytest.mark.parametrize("by_group", [True, False])
 def test_copies_and_groups_stay_in_one_fold(by_group):
     rng = np.random.default_rng(0)
-    truth, kin = np.repeat(rng.random(400) < 0.5, 4), np.arange(1600) // 4
+    kin = rng.integers(400, size=1600)
+    truth, checked = (rng.random(400) < 0.5)[kin], sim.random_subset(rng, 400, 100)[kin]
     texts = [f"w{k} x{k} y{k}" + f" z{at}" * by_group for at, k in enumerate(kin)]
-    data = sim.frame([rng.random(1600) < 0.5], gold=truth, checked=kin < 100, text=texts, g=kin)
-    result = audit(data, **REPAIRED, group="g" if by_group else None)
+    data = sim.frame([rng.random(1600) < 0.5], gold=truth, checked=checked, text=texts, g=kin)
+    result = audit(data, **REPAIRED, group="g" if by_group else None, no_group=True)
     accuracy = task_of(result).exported_accuracy
     assert covers(accuracy, 0.5) and accuracy.high - accuracy.low > 0.12
 
@@ -146,7 +147,8 @@ def test_a_class_that_nobody_checked_keeps_its_items():
 def test_grades_that_are_one_too_low_are_put_right():
     rng = np.random.default_rng(0)
     truth = rng.integers(1, 5, 2000)
-    data = sim.frame([truth - 1], gold=truth, checked=np.arange(2000) < 200, names=list("01234"))
+    checked = sim.random_subset(rng, 2000, 200)
+    data = sim.frame([truth - 1], gold=truth, checked=checked, names=list("01234"))
     rows = export(data, **REPAIRED, ordinal=True, labels="0,1,2,3,4")
     assert rows["label"].cast(int).to_list() == truth.tolist()
     assert task_of(audit(data, **GOLD, labels="0,1,2,3,4")).repair.is_recommended
