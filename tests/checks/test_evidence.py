@@ -125,6 +125,14 @@ def test_partitions_are_covered_only_as_far_as_the_shared_rows_are(rng):
         )
 
 
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.35])
+def test_the_first_items_of_each_label_are_weighted(rng, share):
+    rows = posts(rng, share=share, miss=0.3)
+    checked = rows.select(pl.int_range(pl.len()).over("model") < 150).to_series().to_numpy()
+    result = brought(rows, checked)
+    assert "non-random-sample" in ids_of(result) and covers(yes(result).miss_rate, 0.3)
+
+
 def test_uneven_checking_is_weighted(rng):
     rows = posts(rng, 20_000)
     is_c = (rows["site"] == "C").to_numpy()

@@ -187,7 +187,7 @@ def _pieces(
         asked = np.all([patterns.llm[voter] != MISSING for voter in partition.voters], axis=0)
         share = counts[partition.patterns].sum() / patterns.counts.sum()
         frame = coverage.frame & asked
-        if share < _NEGLIGIBLE_PARTITION and not (frame & patterns.checked).any():
+        if not share or (share < _NEGLIGIBLE_PARTITION and not (frame & patterns.checked).any()):
             continue
         own_vote = _outcomes(patterns.vote_of(partition.voters), context.n_labels)
         yield own_vote, frame, outcome_counts(partition.patterns)

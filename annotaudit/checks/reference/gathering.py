@@ -78,8 +78,11 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
         which = Which("those added since the sample was stated to be random")
         regions = Regions(codes, which, regions.favoured if regions else None)
     evidence = found.evidence
-    if regions:
-        found = weighed(replace(found.task, strata=regions.codes))
+    split = weighed(replace(found.task, strata=regions.codes)) if regions else found
+    # The first items of each label reach unequally far. That is a choice by the labels, and the
+    # parts would only leave some label with no checked item.
+    if regions and (split.evidence.covers_dataset or not evidence.excess):
+        found = split
         # The true label shows in texts and ids too, and such a choice stays what it is.
         chosen = evidence if evidence.by_reference else found.evidence
         evidence = replace(found.evidence, excess=chosen.excess, by_reference=chosen.by_reference)

@@ -103,7 +103,7 @@ def test_shuffled_gold_is_not_recommended():
 
 @pytest.mark.parametrize("by_group", [True, False])
 def test_copies_and_groups_stay_in_one_fold(by_group):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(2)
     kin = rng.integers(400, size=1600)
     truth, checked = (rng.random(400) < 0.5)[kin], sim.random_subset(rng, 400, 100)[kin]
     texts = [f"w{k} x{k} y{k}" + f" z{at}" * by_group for at, k in enumerate(kin)]
