@@ -74,6 +74,13 @@ def test_grouped_rows_do_not_pass_on_their_number(run):
     assert audited(run, path, *options)["verdict"] in ("unverified", "warn")
 
 
+def test_the_key_that_is_suggested_for_runs_groups_them(run):
+    per_run(id=range(N)).write_csv("a.csv")
+    options = shlex.split(run("audit", "a.csv").stderr.partition("their key: ")[2])
+    assert options == ["--id", "id", "--id", "seed", "--group", "id"]
+    assert audited(run, "a.csv", *options)["tasks"][0]["n_items"] == 3 * N
+
+
 def test_rows_that_share_a_text_or_an_id_for_other_reasons_are_items():
     aspects = frame(
         text=TEXTS * 2, part=["a"] * N + ["b"] * N, gold=GOLD + GOLD[::-1], gpt=GOLD * 2
@@ -105,9 +112,15 @@ def test_a_file_per_model_is_joined_by_the_hint(run, columns, suffix, start):
     assert task["n_items"] == N and names(task) == {"oak", "elm", "truth"}
 
 
+def test_shards_may_share_a_few_texts():
+    data = frame(text=TEXTS, gpt=GOLD)
+    assert read([data, data[:2]]).tasks[0].n_items == N + 2
+    assert "the same items" in refusal([data, data[:10]])
+
+
 def test_files_with_no_text_and_one_reference_are_no_shards():
     files = [frame(gpt=model(seed), gold=GOLD) for seed in range(2)]
-    assert "the same items" in refusal(files)
+    assert "the same items" in refusal([files[0], files[1].select("gold", "gpt")])
     assert read([files[0], files[1].reverse()]).tasks[0].n_items == 2 * N
 
 
@@ -118,7 +131,7 @@ def test_files_with_no_text_and_one_reference_are_no_shards():
         lambda failed: {"gpt": json.dumps({"label": "ham", "parse_ok": not failed})},
         lambda failed: {"gpt": {"label": "ham", "used_fallback": failed}},
         lambda failed: {"gpt": {"label": "ham", "status_code": 503 if failed else 200}},
-        lambda failed: {"gpt": {"tone": "ham", "error": {"code": "x"} if failed else None}},
+        lambda failed: {"gpt": {"answer": "ham", "error": {"code": "x"} if failed else None}},
         lambda failed: {"gpt": "ham", "gpt_failed": failed},
         lambda failed: {"gpt": "ham", "parse_error": int(failed)},
         lambda failed: {"gpt": "ham", "api_success": not failed},
@@ -128,6 +141,12 @@ def test_files_with_no_text_and_one_reference_are_no_shards():
 def test_a_default_beside_a_flag_is_no_label(write, record):
     name = write("a.jsonl", lines(record(False), record(True), record(False)))
     assert given(read(name, llm="gpt", labels="ham,spam"), "gpt") == ["ham", "<error>", "ham"]
+    assert len(roles(read(name))) == 1
+
+
+def test_flags_and_defaults_may_be_spelled_in_several_ways():
+    data = frame(gpt=["Ham ", "ham.", "ham", "spam"], gpt_failed=["1.0", "TRUE", "0.0", ""])
+    assert given(read(data), "gpt") == ["<error>", "<error>", "ham", "spam"]
 
 
 def test_a_failure_in_a_list_of_records(write):
@@ -170,6 +189,11 @@ def test_scales_with_negative_or_rare_high_scores_are_read():
     data = frame(judge=[-1, 0, 1])
     assert "--alias -1=bad" in refusal(data, **options, threshold=1)
     assert given(read(data, **options, threshold=1, alias="-1=bad"), "judge")[0] == "bad"
+
+
+def test_a_number_in_brackets_may_be_negative():
+    data = frame(judge=["0.2", "0.9", "(1)"])
+    assert given(read(data, llm="judge", labels="bad,good", threshold=0.5), "judge")[2][0] == "<"
 
 
 def test_the_suggested_threshold_passes_over_a_failures_mark():

@@ -23,6 +23,7 @@ from annotaudit.study import Study
 from annotaudit.table import AMBIGUOUS, ERROR, MISSING, REFUSAL, UNPARSED
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{,2},\d{3}")
+_MAY_BE_MINUS = re.compile(r"\s*\([\d.,]+\)\s*")  # as a spreadsheet writes it
 _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?) ?(%|/ ?\d+)?")
 _MOST_WORDS = 3
 
@@ -68,7 +69,7 @@ class Extraction:
 
     def number_in(self, answer: str) -> float | None:
         match = _NUMBER.fullmatch(fold(self.value_in(answer, of_numbers=True)))
-        if not match or _MAY_BE_THOUSANDS.fullmatch(match[1]):
+        if not match or _MAY_BE_THOUSANDS.fullmatch(match[1]) or _MAY_BE_MINUS.fullmatch(answer):
             return None
         number = float(match[1].replace(",", "."))
         example = NEXT_EXAMPLE.search(answer)

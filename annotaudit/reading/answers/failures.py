@@ -1,11 +1,11 @@
 """Replies in which a model declines, and error messages saved in place of a reply."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
-from annotaudit.spelling import name_key, words
+from annotaudit.spelling import fold, name_key, words
 from annotaudit.table import ERROR, REFUSAL
 
 NO_ERROR = ("", "none", "null", "nan", "na", "n/a", "false", "no", "0", "ok", "-", "{}", "[]")
@@ -100,6 +100,20 @@ def field_kind(name: str) -> Literal["error", "weak", "state"] | None:
     return "state" if _STATE_FIELD.fullmatch(first) or _STATE_FIELD.fullmatch(last) else None
 
 
+def failure_columns(column: str, others: Iterable[str]) -> dict[str, str]:
+    """Those that are named for this LLM's failed calls, as gpt_failed is, each with its kind."""
+    key = "_".join(words(column))
+    stems = {key, re.sub(r"_?(label|answer|pred\w*|output|score|verdict)$", "", key)} - {""}
+    found = {}
+    for other in others:
+        name = ".".join("_".join(words(part)) for part in other.split("."))
+        for stem in stems if other != column else ():
+            rest = name[len(stem) + 1 :] if name.replace(".", "_").startswith(f"{stem}_") else ""
+            if rest not in ("", "parsed") and (kind := field_kind(rest)):
+                found[other] = kind
+    return found
+
+
 def _is_a_calls(error: Any) -> bool:
     return not str(error).isdigit() and bool(re.search(CALL_FAILED, str(error)))
 
@@ -112,8 +126,8 @@ def failure_in(fields: Mapping[Any, Any], label: str | None, answer_field: str =
         kind = field_kind(str(key))
         if not kind or name_key(str(key)) == name_key(answer_field):
             continue
-        text = str(value).strip().casefold()
-        if kind == "state" and FAILED.fullmatch(text) and text != (label or "").casefold():
+        text = fold(str(value)[:2000])
+        if kind == "state" and FAILED.fullmatch(text) and text != fold(label or ""):
             return ERROR
         if kind == "weak" and (text == "true" or _is_a_calls(value)):
             return ERROR

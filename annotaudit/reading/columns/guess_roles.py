@@ -6,6 +6,7 @@ from typing import Any
 
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import serves_every_task
+from annotaudit.reading.answers.failures import failure_columns, field_kind
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout
 from annotaudit.reading.columns.named_roles import annotator_names, file_answer_column, stated_roles
@@ -94,6 +95,9 @@ def _by_name(layout: Layout, study: Study, *, is_long: bool) -> dict[str, Role]:
             are_labels(cells) or not cells or role == "llm"
         ):
             roles[column] = role
+    suspects = [column for column in roles if any(map(field_kind, words(column)))]
+    flags = {flag for c in roles if roles[c] == "llm" for flag in failure_columns(c, suspects)}
+    roles = {column: role for column, role in roles.items() if column not in flags}
     # Beside gpt or gpt_label, gpt_raw is the same answer again, and gpt_correct is about it.
     extra = _RAW_WORDS | _CHECK_WORDS
     stems = {c: (roles[c], set(words(c)) - extra - _LABEL_WORDS) for c in roles}

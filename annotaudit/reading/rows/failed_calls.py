@@ -1,15 +1,21 @@
 """A script that catches a failed call often saves a default label, and the error beside it."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from annotaudit.reading.answers.failures import CALL_FAILED, OF_A_CALL, failure_in, field_kind
+from annotaudit.reading.answers.failures import (
+    CALL_FAILED,
+    OF_A_CALL,
+    failure_columns,
+    failure_in,
+    field_kind,
+)
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import Grid
-from annotaudit.spelling import words
+from annotaudit.reading.limits import MAX_LABELS
+from annotaudit.spelling import fold, words
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.table import ERROR
 
@@ -48,13 +54,11 @@ def _beside(layout: Layout, column: str, is_alone: bool) -> Bools | None:
 
     So it must name a call's failure or be a flag, and only beside one label, the default.
     """
-    grid, key = layout.grid, "_".join(words(column))
-    stem = re.sub(r"_?(label|answer|pred\w*|output|score|verdict)$", "", key)
-    failures = []
-    for name, kind in _fields_about(layout, {key, stem} - {""}, is_alone):
-        cells, labels = grid.text(name), grid.text(column)
+    grid, failures = layout.grid, []
+    for name, kind in _fields_about(layout, column, is_alone).items():
+        cells, labels = grid.text(name), _folded(grid.text(column))
         has_failed = cells.str.contains(CALL_FAILED + "|^error|^failed" * (kind == "state"))
-        flags = cells.str.strip_chars().str.to_lowercase()
+        flags = _folded(cells)
         is_flag = flags.is_in([*_TRUE, *_FALSE, ""]).all()
         if is_flag:
             has_failed = flags.is_in(_FALSE if kind == "state" else _TRUE)
@@ -66,24 +70,29 @@ def _beside(layout: Layout, column: str, is_alone: bool) -> Bools | None:
     return np.any(failures, axis=0) if failures else None
 
 
-def _fields_about(layout: Layout, stems: set[str], is_alone: bool) -> Iterator[tuple[str, str]]:
+def _folded(cells: pl.Series) -> pl.Series:
+    distinct = cells.drop_nulls().unique()
+    if len(distinct) > MAX_LABELS:
+        return cells
+    return cells.replace({cell: fold(cell).rstrip(".") for cell in distinct})
+
+
+def _fields_about(layout: Layout, column: str, is_alone: bool) -> dict[str, str]:
     """The columns that could tell of this LLM's failed calls, each with its kind."""
-    for column in layout.free_columns:
-        key = "_".join(words(column.partition(".")[0]))
-        names = [key.removeprefix(f"{stem}_") for stem in stems if key.startswith(f"{stem}_")]
-        kinds = filter(None, map(field_kind, [*names, *[key] * is_alone]))
+    found = failure_columns(column, layout.free_columns)
+    for other in layout.free_columns if is_alone else ():
+        name = other.partition(".")[0]
         # Alone, `status` and `success` are the item's as often.
-        if (kind := next(kinds, None)) and (kind != "state" or "_" in key):
-            yield column, kind
+        if (kind := field_kind(name)) and (kind != "state" or len(words(name)) > 1):
+            found.setdefault(other, kind)
+    return found
 
 
 def _restates(layout: Layout, labels: pl.Series, flags: pl.Series) -> bool:
     """Whether the flags only say which of two labels was given, or that it is wrong."""
     if labels.drop_nulls().n_unique() == 2 == pl.DataFrame({"a": labels, "b": flags}).n_unique():
         return True
-    given = labels.str.to_lowercase()
     references = (layout.grid.text(a.column) for a in layout.answers if a.role != "llm")
     return any(
-        own.is_not_null().any() and ((own.str.to_lowercase() != given) == flags).all()
-        for own in references
+        own.is_not_null().any() and ((_folded(own) != labels) == flags).all() for own in references
     )

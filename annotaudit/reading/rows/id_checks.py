@@ -149,7 +149,15 @@ def _refuse_shared(shards: list[Layout], ids: pl.Series) -> None:
 
 def key_flags(layout: Layout, column: str) -> str:
     own = layout.key or [(layout.id if layout.id != COUNTER else layout.grid.find("testIdx")) or ""]
-    return " ".join(f"--id {quoted(name)}" for name in (*own, column) if name)
+    flags = " ".join(f"--id {quoted(name)}" for name in (*own, column) if name)
+    references = [answer.column for answer in layout.answers if answer.role != "llm"]
+    frame = layout.grid.frame
+    if references and len(own) == 1 and own[0] in frame and column != layout.text:
+        # Rows that always have the same reference are one item's runs.
+        n_ids = frame[own[0]].n_unique()
+        if n_ids > 1 and frame.select(own[0], *references).n_unique() == n_ids:
+            flags += f" --group {quoted(own[0])}"
+    return flags
 
 
 def check_texts(layouts: list[Layout], items: list[Ints | None]) -> list[str]:

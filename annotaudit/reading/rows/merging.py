@@ -132,7 +132,7 @@ class Merger:
         return best[is_first], fates
 
     def _by_file(self, first: Layout, runs: list[Run]) -> str | None:
-        alike = [own for own in self.layouts if own.answers == first.answers]
+        alike = [own for own in self.layouts if set(own.answers) == set(first.answers)]
         return by_file_flags(alike) if runs[0].role == "llm" and len(alike) > 1 else None
 
     def _clash(

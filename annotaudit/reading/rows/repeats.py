@@ -22,7 +22,7 @@ def refuse_repeated_items(layouts: list[Layout], study: Study) -> None:
     tables: dict[object, list[Layout]] = {}
     for layout in layouts:
         if not layout.is_long and (layout.key or layout.is_id_guessed):
-            tables.setdefault((frozenset(layout.grid.columns), *layout.answers), []).append(layout)
+            tables.setdefault(frozenset([*layout.grid.columns, *layout.answers]), []).append(layout)
     for shards in tables.values() if not study.group else ():
         _refuse_stacked_files(shards)
         _refuse_repeated_rows(shards)
@@ -46,16 +46,7 @@ def _refuse_stacked_files(shards: list[Layout]) -> None:
         return
     ids = [c for c in first.free_columns if names.id_rank(c) is not None]
     references = [answer.column for answer in first.answers if answer.role != "llm"]
-    if first.text:
-        key = [c for c in (first.text, first.task) if c]
-        texts = pl.concat(own.grid.frame.select(key).cast(pl.String).unique() for own in shards)
-        n_repeats = len(texts) - texts.n_unique()
-        are_same = n_repeats > min(own.grid.frame.height for own in shards) / 2
-    else:
-        columns = [own.grid.frame.select(references).cast(pl.String) for own in shards]
-        are_same = len(columns[0]) >= _FEWEST_LABELS_TO_TELL and columns[0].n_unique() > 1
-        are_same = are_same and all(columns[0].equals(own) for own in columns[1:])
-    if not are_same:
+    if not _share_texts(shards) and not (references and _share_references(shards, references)):
         return
     flags = by_file_flags(shards) or ""
     column = first.text or next(iter(ids), None)
@@ -68,6 +59,30 @@ def _refuse_stacked_files(shards: list[Layout]) -> None:
             else f"give them a column of ids, and name it: --id COLUMN {flags}"
         ).rstrip()
     )
+
+
+def _share_texts(shards: list[Layout]) -> bool:
+    """Whether most of some file's rows are in another too."""
+    if not (text := shards[0].text):
+        return False
+    key = pl.struct(
+        pl.selectors.by_name(sorted({text, shards[0].task or text})).cast(pl.String)
+    ).hash()
+    hashes = [own.grid.frame.drop_nulls(text).select(key).to_series().unique() for own in shards]
+    every = pl.concat(hashes)
+    repeated = every.filter(every.is_duplicated()).implode()
+    heights = [own.grid.frame.height for own in shards]
+    return any(
+        own.is_in(repeated).sum() > max(height, min(2 * _FEWEST_ITEMS, max(heights))) / 2
+        for own, height in zip(hashes, heights, strict=True)
+    )
+
+
+def _share_references(shards: list[Layout], references: list[str]) -> bool:
+    first, *others = (own.grid.frame.select(references).cast(pl.String) for own in shards)
+    has_texts = all(own.text and own.grid.sample(own.text) for own in shards)
+    can_tell = not has_texts and len(first) >= _FEWEST_LABELS_TO_TELL and first.n_unique() > 1
+    return can_tell and all(map(first.equals, others))
 
 
 def _refuse_repeated_rows(shards: list[Layout]) -> None:
