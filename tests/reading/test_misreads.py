@@ -197,8 +197,9 @@ def test_a_sheet_never_joins_the_wrong_items_after_the_data_was_sorted(run):
     stopped = run("audit", "a.csv", "s.csv")
     assert stopped.exit_code == 2 and "--id text" in stopped.stderr
     sheet.to_csv("coded.csv", index=False)
-    for options in (["s.csv", "--id", "text"], ["coded.csv"]):
-        task = json.loads(run("audit", "a.csv", *options, "--json").stdout)["tasks"][0]
+    assert "--id text" in run("audit", "a.csv", "coded.csv").stderr
+    for name in ("s.csv", "coded.csv"):
+        task = json.loads(run("audit", "a.csv", name, "--id", "text", "--json").stdout)["tasks"][0]
         assert (task["n_reference"], task["annotators"][0]["accuracy"]["value"]) == (30, 1)
 
 

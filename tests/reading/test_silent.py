@@ -54,7 +54,7 @@ def per_run(**more):
     ("data", "options", "column"),
     [
         (per_run().drop("seed"), [], "text"),
-        (per_run().with_row_index("id")[:-7], [], "text"),
+        (per_run().with_row_index("id")[:-7], ["--id", "id"], "text"),
         (per_run(mail_id=range(N)).drop("text"), ["--llm", "gpt", "--human", "gold"], "mail_id"),
         (per_run(mail=range(N)), ["--id", "mail", "--id", "seed"], "mail"),
     ],

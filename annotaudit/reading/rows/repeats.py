@@ -18,10 +18,9 @@ _FILE, _ITEM, _TASK, _REFERENCE = "__file__", "__value__", "__task__", "__refere
 
 
 def refuse_repeated_items(layouts: list[Layout], study: Study) -> None:
-    """`study` is the user's own, without the guesses."""
     tables: dict[object, list[Layout]] = {}
     for layout in layouts:
-        if not layout.is_long and (layout.key or layout.is_id_guessed):
+        if not layout.is_long:
             tables.setdefault(frozenset([*layout.grid.columns, *layout.answers]), []).append(layout)
     for shards in tables.values() if not study.group else ():
         _refuse_stacked_files(shards)
