@@ -104,7 +104,7 @@ def failure_columns(column: str, others: Iterable[str]) -> dict[str, str]:
     """Those that are named for this LLM's failed calls, as gpt_failed is, each with its kind."""
     key = "_".join(words(column))
     stems = {key, re.sub(r"_?(label|answer|pred\w*|output|score|verdict)$", "", key)} - {""}
-    found = {}
+    found: dict[str, str] = {}
     for other in others:
         name = ".".join("_".join(words(part)) for part in other.split("."))
         for stem in stems if other != column else ():
