@@ -19,7 +19,7 @@ async function addClass() {
     const { label } = await post("class", { task: tasksOf(currentItem())[question].name, typed });
     if (place.key !== key || place.question !== question || newClass.value.toWellFormed().trim() !== typed) return;
     closeNewClass();
-    if (folded(label) !== folded(typed)) notify(`“${typed}” was taken as “${label}”. Go back if you meant another class.`);
+    if (folded(label) !== folded(typed)) notify(`“${typed}” was taken as “${label}”. If it is another class, start again with it among --labels.`);
     if (label === settings.unlabellable) return markUnlabellable();
     const { labels } = tasksOf(currentItem())[question];
     if (!labels.includes(label)) labels.push(label);

@@ -1,5 +1,6 @@
 """The filled sheets of the same data that lie beside the page's, and that commands must name."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,28 +16,36 @@ from annotaudit.reading.formats import read_file
 from annotaudit.reading.grid import Grid
 from annotaudit.table import Dataset
 
-_LARGEST_READ = 20_000_000
+_LARGEST_READ, _FIRST_BYTES = 20_000_000, 200_000
+_CODE = re.compile(layout.CODE_PATTERN.strip("^$").encode())
 
 
 def files_beside(sheet: Path) -> list[Path]:
-    """Those that may be sheets, by their names."""
-    return [
-        path
-        for path in sorted(sheet.parent.iterdir())
-        if path.suffix.lower() in SHEET_SUFFIXES
-        and not path.name.startswith((".", "~$"))
-        and not path.name.endswith(layout.DESIGN_SUFFIX)
-        and path.name != sheet.name
-    ]
+    """Those that may be sheets."""
+    others = (path for path in sorted(sheet.parent.glob("[!.~]*")) if path.name != sheet.name)
+    return list(filter(_may_be_a_sheet, others))
+
+
+def _may_be_a_sheet(path: Path) -> bool:
+    """Quickly, since the folder may hold many large files, and the last screen keeps asking."""
+    suffix = path.suffix.lower()
+    with suppress(OSError):
+        if suffix in SHEET_SUFFIXES and path.is_file() and path.stat().st_size < _LARGEST_READ:
+            with path.open("rb") as file:
+                start = file.read(_FIRST_BYTES).replace(b"\0", b"")  # as in UTF-16
+            return suffix == ".xlsx" or (
+                layout.CODE.encode() in start.lower() and bool(_CODE.search(start))
+            )
+    return False
 
 
 def filled_sheets(paths: Iterable[Path], dataset: Dataset) -> Iterator[Path]:
-    for path in paths:
-        with suppress(OSError, AnnotauditError):
-            if path.is_file() and path.stat().st_size < _LARGEST_READ:
-                grids = [grid for grid in read_file(path) if layout.is_ours(grid)]
-                if any(_answers_for(grid, dataset) for grid in grids):
-                    yield path
+    for path in filter(_may_be_a_sheet, paths):
+        with suppress(AnnotauditError):
+            if any(
+                layout.is_ours(grid) and _answers_for(grid, dataset) for grid in read_file(path)
+            ):
+                yield path
 
 
 def _answers_for(sheet: Grid, dataset: Dataset) -> bool:

@@ -20,7 +20,8 @@ def paste(run, monkeypatch):
     monkeypatch.setattr("annotaudit.api.label.serve", lambda *given, browser: served.append(given))
 
     def first_command(screen, flag):
-        assert flag in (words := shlex.split(screen["commands"][0][1]))
+        words = shlex.split(screen["commands"][0][1])
+        assert flag in words
         outcome = run(*words[1:])
         assert outcome.exit_code == 0, outcome.output
         return Tab(served=served.pop())
