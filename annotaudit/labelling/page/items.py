@@ -1,7 +1,6 @@
 """A sheet's rows as items of the data, and all that people may see of those."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from annotaudit.labelling.filled.cells import ItemFinder
 from annotaudit.labelling.page.sheet_file import code_parts
 from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.rows.changed_texts import changed
 from annotaudit.spelling import name_key, words
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
@@ -59,21 +59,13 @@ class Items:
 
     def of(self, sheet: Grid, asked: Sequence[str]) -> dict[str, Item]:
         """`asked` are the tasks that have columns. Rows that the data lacks are left out."""
-        # Ids alone are far quicker, and enough unless the texts show that they have moved.
-        text = next(iter(self.tasks.values())).text_column or ""
-        found = self._found(
-            replace(sheet, frame=sheet.frame.drop(heading(text), strict=False)), asked
-        )
-        is_compared = heading(text) in sheet.frame and not self._study.allow_edited_text
-        if is_compared and self._n_other_texts(sheet, found, text):
-            self._rows.clear()
-            found = self._found(sheet, asked)
-            # Two datasets often share ids such as 1, 2 and 3, and a sheet's usual name.
-            found = found if self._n_other_texts(sheet, found, text) <= len(found) / 2 else {}
-        if not found:
+        found = self._found(sheet, asked)
+        # Two datasets often share ids such as 1, 2 and 3, and a sheet's usual name.
+        if not found or self._n_other_texts(sheet, found) > len(found) / 2:
             raise AnnotauditError(
                 f"The rows of {sheet.name} are not items of this data. Pass the files and options "
-                "that it was drawn with, or start another sheet with -o."
+                "that it was drawn with, or start another sheet with -o. If the texts were only "
+                "edited, add --allow-edited-text."
             )
         return found
 
@@ -105,12 +97,14 @@ class Items:
                 found.setdefault(key, Item(key, [], rows)).lines.append(line)
         return found
 
-    def _n_other_texts(self, sheet: Grid, items: Mapping[str, Item], column: str) -> int:
-        copies = sheet.frame[heading(column)].to_list()
-        pairs = (
-            (copies[item.lines[0]], self.texts(item, [column])[0][1]) for item in items.values()
-        )
-        return sum(bool(copy) and copy.split() != text.split() for copy, text in pairs)
+    def _n_other_texts(self, sheet: Grid, items: Mapping[str, Item]) -> int:
+        column = next(iter(self.tasks.values())).text_column or ""
+        if self._study.allow_edited_text or heading(column) not in sheet.frame:
+            return 0
+        copies = sheet.frame[heading(column)].gather([item.lines[0] for item in items.values()])
+        firsts = (next(iter(item.rows.items())) for item in items.values())
+        texts = [self.tasks[name].items[column][row] for name, row in firsts]
+        return len(changed(copies, pl.Series(texts, dtype=pl.String, strict=False)))
 
     def columns(self, sheet: Grid) -> list[str]:
         """The text, even where files must not hold it, and what the sheet's first person saw."""

@@ -62,6 +62,14 @@ def test_a_half_written_file_gives_a_message_and_loses_no_answer(truth, harm):
     assert len(tab.items) == 20 and tab.ending(stop=True)["kind"] == "verdict"
 
 
+def test_spacing_and_letter_case_are_no_change(truth):
+    tab = Tab(n=10)
+    tab.answer(truth)
+    texts = pl.col("text").str.to_uppercase().str.replace(" ", "  ")
+    read("data.csv").with_columns(texts).write_csv("data.csv")
+    assert tab.send([])["problem"] == "" and all("COMMENT" in text for text in tab.texts)
+
+
 def test_edited_texts_are_shown_where_they_are_allowed(truth):
     tab = Tab(n=10)
     tab.answer({text: truth[text] for text in tab.texts[:5]})

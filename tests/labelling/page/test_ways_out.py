@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from annotaudit import audit
-from tests.labelling.page.serving import Tab, labels_by_text, write_corpus
+from tests.labelling.page.serving import Tab, labels_by_text, write_corpus, write_tones
 from tests.labelling.people import read
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -41,6 +41,14 @@ def test_skips_that_stand_in_the_way_are_reopened(paste):
     assert sorted(again.texts) == sorted(hard)
     assert again.label_to_the_end(truth)["verdict"][0] == "pass"
     assert audit([*FILES, "skipped.csv"]).tasks[0].n_reference == 300
+
+
+def test_the_class_that_was_skipped_for_want_of_a_button_fails_the_model():
+    truth, tab = write_tones(), Tab()
+    tab.answer({text: [None] for text in truth if truth[text] == "Neutral"}, skipped=True)
+    tab.answer({text: tone for text, tone in truth.items() if tone != "Neutral"})
+    assert tab.ending(stop=True)["verdict"][0] == "unverified"
+    assert Tab(FILES, skipped=True).label_to_the_end(truth)["verdict"][0] == "fail"
 
 
 @pytest.mark.parametrize("is_restarted", [False, True])
