@@ -90,20 +90,19 @@ def _seen_from(folder: Path, name: str, private: Collection[Path]) -> str:
     """From the study's folder or, where that would tell too much, from the working folder."""
     if not Path(name).exists():
         return Path(name).name if Path(name).is_absolute() else name
+    if not private:
+        with suppress(ValueError):  # another Windows drive
+            return Path(os.path.relpath(Path(name).resolve(), folder.resolve())).as_posix()
+        return str(Path(name).resolve())
     if path := path_from(folder, name, private):
         return path
-    path = path_from(Path(), name, private)
-    if path and not (folder / path).exists():
+    if (path := path_from(Path(), name, private)) and not (folder / path).exists():
         return path
-    if private:
-        logging.getLogger("annotaudit").info(
-            f"The report's study.toml leaves out the folder of {name}. To rerun with that study, "
-            "name the file again with its flag."
-        )
-        return Path(name).name
-    with suppress(ValueError):  # another Windows drive
-        return Path(os.path.relpath(Path(name).resolve(), folder.resolve())).as_posix()
-    return str(Path(name).resolve())
+    logging.getLogger("annotaudit").info(
+        f"The report's study.toml leaves out the folder of {name}. To rerun with that study, name "
+        "the file again with its flag."
+    )
+    return Path(name).name
 
 
 def path_from(folder: Path, name: str | Path, private: Collection[Path] = ()) -> str | None:
