@@ -13,7 +13,16 @@ from annotaudit.phrases import joined
 from annotaudit.report.text import closed, plain
 from annotaudit.schema.provenance import Place
 
-OUTPUTS = ("train", "to-label", "to-review", "answers", "rescored", "relabelled")
+OUTPUTS = (
+    "skipped",
+    "second-look",
+    "train",
+    "to-label",
+    "to-review",
+    "answers",
+    "rescored",
+    "relabelled",
+)
 _LONGEST_INPUTS = 1000
 _BLANKS = {
     "DATA": "DATA is your data files",

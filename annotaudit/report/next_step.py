@@ -77,7 +77,7 @@ def _label(view: TaskView, sentence: str) -> Step:
 
 
 def _new_sheet(view: TaskView, sentence: str, flags: list[str]) -> Step:
-    sheet = unused(view.place, "to-label")
+    sheet = unused(view.place, "to-label" if "-n" in flags or not flags else flags[0][2:])
     words = ["label", *flags, "-o", sheet]
     afterwards = (
         f"Then audit again with {sheet} added. For a spreadsheet instead of a page, put "

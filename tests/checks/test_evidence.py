@@ -102,6 +102,11 @@ def test_any_column_can_tell_the_checked_rows(rng, column, chosen):
     assert task.reference.n_uncovered == pytest.approx((~inside).sum(), rel=0.1)
 
 
+def test_skips_could_be_a_class_of_their_own():
+    name = "A class that the model never gives is skipped"
+    assert sample_rates(name, samples.UNUSABLE[name], 20)["pass"] == 0
+
+
 def test_a_failing_task_still_fails(rng):
     result = brought(posts(rng, miss=0.8), np.arange(6000) < 600)
     assert result.verdict == "fail" and "uncovered-items" in ids_of(result)

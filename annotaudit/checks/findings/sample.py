@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from annotaudit.checks.measures.doubts import n_uncovered
+from annotaudit.checks.measures.doubts import has_many_skips, is_telling, n_uncovered
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.by_labels import DISPUTED
 from annotaudit.checks.reference.regions import Which
 from annotaudit.findings import NON_RANDOM_SAMPLE, SKIPPED_ITEMS, UNCOVERED_ITEMS
 from annotaudit.phrases import count, percent
 from annotaudit.schema.base import Finding
-from annotaudit.stats import rules
 
 
 def sample_findings(measured: Measured) -> Iterator[Finding]:
@@ -21,7 +20,7 @@ def sample_findings(measured: Measured) -> Iterator[Finding]:
     doubts = set().union(*model.doubts)
     is_open = not all(miss.is_cleared for miss in model.misses)
     n_rows = n_uncovered(context, model.comparison)
-    if "uncovered-items" in doubts or (is_open and _is_telling(n_rows, task.n_items)):
+    if "uncovered-items" in doubts or (is_open and is_telling(n_rows, task.n_items)):
         which = evidence.left_out or Which(
             "those with a label, or from a model, that no checked item has"
         )
@@ -35,12 +34,8 @@ def sample_findings(measured: Measured) -> Iterator[Finding]:
             which=which.words,
         )
     n_skipped, n_reached = patterns.count(patterns.skipped), patterns.count(patterns.reached)
-    if "skipped-items" in doubts or (is_open and _is_telling(n_skipped, n_reached)):
+    if "skipped-items" in doubts or has_many_skips(context):
         yield SKIPPED_ITEMS.on(task.name, n=n_skipped, items=count(n_reached, "item"))
-
-
-def _is_telling(n_unknown: int, n_all: int) -> bool:
-    return n_unknown >= max(rules.TELLING_UNKNOWN_SHARE * n_all, rules.FEWEST_CLASS_ITEMS)
 
 
 def _non_random(measured: Measured) -> Iterator[Finding]:

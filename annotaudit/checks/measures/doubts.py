@@ -22,13 +22,25 @@ def find_doubts(context: Context, name: str, misses: list[Miss]) -> list[set[Dou
     for label, miss in enumerate(misses):
         if not miss.is_cleared:
             continue
-        if context.patterns.skipped.any():
+        if has_many_skips(context):
+            doubts[label].add("skipped-items")
+        elif context.patterns.skipped.any():
             worst = _with_wrong_skips(context, name, label)
             miss = worst if worst.is_cleared else miss
             doubts[label] |= set() if worst.is_cleared else {"skipped-items"}
         if context.evidence.uncovered.any() and not _survives_uncovered(context, name, label, miss):
             doubts[label].add("uncovered-items")
     return doubts
+
+
+def is_telling(n_unknown: int, n_all: int) -> bool:
+    return n_unknown >= max(rules.TELLING_UNKNOWN_SHARE * n_all, rules.FEWEST_CLASS_ITEMS)
+
+
+def has_many_skips(context: Context) -> bool:
+    """So many could be a class of their own, which the models never give."""
+    patterns = context.patterns
+    return is_telling(patterns.count(patterns.skipped), patterns.count(patterns.reached))
 
 
 def n_uncovered(context: Context, comparison: Comparison | None) -> int:

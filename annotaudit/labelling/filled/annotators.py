@@ -239,7 +239,7 @@ def used_labels(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, st
     kept = list(task.labels)
     for label in sorted(new, key=lambda label: (-n_items[label], label)):
         is_typo = any(
-            n_items[other] > _TYPO_ODDS * n_items[label] and _one_slip_apart(label, other)
+            n_items[other] > _TYPO_ODDS * n_items[label] and one_slip_apart(label, other)
             for other in kept
         )
         is_initial = len(label) == 1 and any(_is_initial(label, other) for other in kept)
@@ -253,7 +253,7 @@ def _is_initial(letter: str, label: str) -> bool:
     return letter.isalpha() and fold(label).startswith(fold(letter))
 
 
-def _one_slip_apart(first: str, second: str) -> bool:
+def one_slip_apart(first: str, second: str) -> bool:
     """A letter added, changed or swapped. 'A' and 'B', or 'level 1' and 'level 2', are not."""
     first, second = fold(first), fold(second)
     same = [a == b for a, b in zip(first, second, strict=False)]

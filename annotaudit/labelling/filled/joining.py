@@ -153,7 +153,8 @@ def _unread(people: Sequence[Answers], labels: Sequence[str]) -> Iterator[str]:
     if unread := Counter(raw for column in raws for raw in column if raw != MARKED_SKIP):
         values = listed(sorted(unread, key=lambda raw: (-unread[raw], raw)), 8)
         cells = (
-            f"{unread.total():,} cells of the sheet, such as {values}, were not used, and count as skips: they are"
+            f"{unread.total():,} cells of the sheet, such as {values}, were not used, and count "
+            "as skips: they are"
             if unread.total() > 1
             else f"1 cell of the sheet, {values}, was not used, and counts as a skip: it is"
         )

@@ -1,7 +1,7 @@
 """A class that a person adds on the page. It exists as soon as a cell of the sheet holds it."""
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.filled.annotators import _one_slip_apart, is_skip
+from annotaudit.labelling.filled.annotators import one_slip_apart, is_skip
 from annotaudit.labelling.sheet_columns import answers_to
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
@@ -22,7 +22,7 @@ def class_called(typed: str, task: TaskTable, study: Study, purpose: str) -> str
             f"“{typed}” reads as no answer. Give your best one, or skip the item."
         )
     is_initial = len(key) == 1 and key.isalpha()
-    near = [x for x in known if _one_slip_apart(typed, x) or (is_initial and fold(x)[0] == key)]
+    near = [x for x in known if one_slip_apart(typed, x) or (is_initial and fold(x)[0] == key)]
     if len(near) == 1:
         return near[0]
     name = next(iter(short_answers({typed: 1}, aliases)), None)
