@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -47,7 +48,18 @@ def name_key(name: str) -> str:
 
 def quoted(name: str) -> str:
     """As a word of a command that a message suggests."""
+    if sys.platform == "win32":
+        return for_cmd(name)
     return name if re.fullmatch(r"[\w.:/=,+-]+", name) else shlex.quote(name)
+
+
+def for_cmd(word: str) -> str:
+    """cmd.exe keeps single quotes, and fills in %NAME% within double ones."""
+    if re.fullmatch(r"[\w.:/\\=+-]+", word):
+        return word
+    # Backslashes are doubled only ahead of a quote, and each % stands outside the quotes.
+    parts = (re.sub(r'(\\+)("|$)', r"\1\1\2", part) for part in word.split("%"))
+    return "^%".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
 def words(name: str) -> list[str]:

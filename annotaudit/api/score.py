@@ -10,7 +10,6 @@ from annotaudit.api.outputs import protect_sheets
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import refuse_to_overwrite
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
-from annotaudit.reading.own_outputs import is_derived
 from annotaudit.rerun.jobs import input_paths, jobs_for
 from annotaudit.rerun.rescore import scorer_for
 from annotaudit.scoring.backends import release_model
@@ -61,7 +60,7 @@ def score(
     if path:
         check_output(path)
         refuse_to_overwrite([path], [*input_paths(data), *named_files(study)])
-        protect_sheets([path] * (not is_derived(path)))
+        protect_sheets([path])
         if os.path.exists(path.with_suffix(DESIGN_SUFFIX)):  # noqa: PTH110 - never raises
             raise AnnotauditError(f"{path} is a sample's sheet. Choose another name with -o.")
     jobs = jobs_for(data, study)

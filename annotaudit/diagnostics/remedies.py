@@ -1,6 +1,5 @@
 """Rank what can be done, by macro-F1 on held-out items. Nothing is listed on noise."""
 
-import shlex
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -13,6 +12,7 @@ from annotaudit.diagnostics.figures import MORE_ITEMS
 from annotaudit.errors import listed
 from annotaudit.interval import Interval
 from annotaudit.phrases import Ranged, change, percent
+from annotaudit.report.commands import shell_line
 from annotaudit.schema.base import Verdict, estimate
 from annotaudit.schema.diagnosis import Diagnosis, Remedy
 from annotaudit.schema.recovery import Quality
@@ -181,7 +181,7 @@ def _how_to_rerun(case: Case, remedy: Remedy, prompt_file: str | None) -> str:
         flags += ["--system", remedy.system]
     for label, word in remedy.label_words.items():
         flags += ["--label-word", f"{label}={word}"]
-    return " ".join([*said, f"Rerun with `{shlex.join(flags)}`."] if flags else said)
+    return " ".join([*said, f"Rerun with `{shell_line(flags)}`."] if flags else said)
 
 
 def _last_resort(

@@ -55,7 +55,7 @@ def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dat
     refuse_repeated_items(planned.layouts, study)
     layouts, study = planned.layouts, planned.study
     progress.step("Joining the rows")
-    joined = join(layouts, study.missing)
+    joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
     runs, notes = cut_runs(layouts, joined, study)
     score_tables = [
         *_scores_in_data(layouts, joined),

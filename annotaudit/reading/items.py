@@ -89,7 +89,7 @@ def _tell_guesses(layouts: list[Layout], study: Study) -> None:
 def _all_items(grids: list[Grid], study: Study) -> pl.DataFrame:
     layouts = _lay_out(grids, study)
     _tell_guesses(layouts, study)
-    joined = join(layouts, study.missing)
+    joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
     columns = ItemColumns(layouts, joined, study)
     if not any(layout.task for layout in layouts):
         return _with_text(columns.frame(None, {}), columns.text)

@@ -12,6 +12,7 @@ from typing import ClassVar
 from annotaudit.phrases import joined
 from annotaudit.report.text import closed, plain
 from annotaudit.schema.provenance import Place
+from annotaudit.spelling import for_cmd
 
 OUTPUTS = (
     "skipped",
@@ -96,16 +97,8 @@ def _no_flag(path: str) -> str:
 
 def shell_line(words: Iterable[str]) -> str:
     """The words as one line for this system's shell: cmd.exe on Windows, and otherwise sh."""
-    return " ".join(map(_cmd_word if sys.platform == "win32" else _sh_word, words))
-
-
-def _cmd_word(word: str) -> str:
-    """cmd.exe keeps single quotes, fills in %NAME% within double ones, and has no line break."""
-    if re.fullmatch(r"[\w.:/\\=+-]+", word):
-        return word
-    # Backslashes are doubled only ahead of a quote, and each % stands outside the quotes.
-    parts = (re.sub(r'(\\+)("|$)', r"\1\1\2", part) for part in plain(word).split("%"))
-    return "^%".join('"' + part.replace('"', '""') + '"' for part in parts)
+    is_windows = sys.platform == "win32"
+    return " ".join(for_cmd(plain(word)) if is_windows else _sh_word(word) for word in words)
 
 
 def _sh_word(word: str) -> str:

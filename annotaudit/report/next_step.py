@@ -1,12 +1,11 @@
 """The one thing to do next."""
 
 import itertools
-import shlex
 from dataclasses import replace
 
 from annotaudit.findings import kind_of_finding
 from annotaudit.phrases import capital, count, joined, percent
-from annotaudit.report.commands import Step, unused
+from annotaudit.report.commands import Step, shell_line, unused
 from annotaudit.report.numbers import short_index
 from annotaudit.report.sections.repair import review
 from annotaudit.report.task_view import TaskView
@@ -157,7 +156,7 @@ def _closer_rerun(view: TaskView) -> Step | None:
     if view.provenance.study.get("model"):
         return Step(sentence, ("audit", *words))
     file = unused(view.place, "rescored")
-    then = f"Then audit with `{shlex.join(['--scores', f'{recovery.annotator}={file}'])}`."
+    then = f"Then audit with `{shell_line(['--scores', f'{recovery.annotator}={file}'])}`."
     return Step(sentence, ("score", *words, "-o", file), afterwards=then)
 
 

@@ -19,7 +19,7 @@ from annotaudit.checks.recovery.offsets import low_mass, prior_for
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import refuse_to_overwrite, replacing
 from annotaudit.reading import attach_scores
-from annotaudit.reading.own_outputs import is_derived
+from annotaudit.reading.own_outputs import is_derived, unless_scores
 from annotaudit.schema.repair import REPAIRED
 from annotaudit.scoring.words import check_assignments, label_words
 from annotaudit.stats.arrays import Bools, Ints
@@ -60,7 +60,8 @@ def with_rerun(
     n_told, n_tasks = len(dataset.notes), len(dataset.tasks)
     prompted = _prompted_tasks(dataset, prompts or Prompts(study))
     outputs = {t.name: folder and folder / score_file_name(t.name, n_tasks) for t in dataset.tasks}
-    refuse_to_overwrite(filter(None, outputs.values()), [*dataset.paths, *named_files(study)])
+    inputs = [*dataset.paths, *named_files(study)]
+    refuse_to_overwrite(filter(None, outputs.values()), inputs, unless_scores)
     if folder and dataset.study_file:
         _start_from_report(dataset.study_file.parent, filter(None, outputs.values()))
     with ExitStack() as stack:

@@ -132,3 +132,11 @@ def test_an_edit_that_is_saved_while_the_export_runs_stays():
         slow.side_effect = lambda *_: reviewed(Path("train.csv")) or DATA
         with pytest.raises(AnnotauditError, match="been edited"):
             export(DATA, output="train.csv")
+
+
+def test_scores_replace_no_reviewed_export_and_no_table_of_the_users(pasted):
+    export(DATA, output="out/scores.csv")
+    reviewed(Path("out/scores.csv"))
+    before, given = files(), f"reviews.csv --labels Negative,Neutral,Positive {MODEL}"
+    for command in (f"score {given} -o out/scores.csv", f"audit {given} --gold gold -o out"):
+        assert "would replace out/scores.csv" in pasted(command).stderr and files() == before

@@ -120,3 +120,16 @@ def test_what_saving_does_to_a_text_is_no_change(text, resaved):
 )
 def test_any_other_difference_is_one(shown, text):
     assert changed(pl.Series(["same", shown]), pl.Series(["same", text])).to_list() == [1]
+
+
+@pytest.mark.parametrize("change", [TEXT + " [removed]", "review " + pl.col("id")])
+@pytest.mark.parametrize("n_changed", [1, 200])
+def test_a_users_own_file_of_labels_is_held_to_its_texts_too(change, n_changed):
+    filled(DATA.select("id", "text").head(50), TRUTH, "human").write_csv("mine.csv")
+    data = DATA.with_columns(
+        text=pl.when(pl.int_range(200) < n_changed).then(change).otherwise(TEXT)
+    )
+    with pytest.raises(AnnotauditError, match=r"^mine\.csv .* '0'.*--allow-edited-text"):
+        audit([data, "mine.csv"])
+    assert len(peoples(data, "mine.csv", allow_edited_text=True)) == 50
+    assert len(peoples(DATA.with_columns(TEXT.str.to_uppercase()), "mine.csv")) == 50

@@ -1,13 +1,13 @@
 """Is the rerun the annotator that made the stored labels, and if not, what would make it so?"""
 
 import re
-import shlex
 from collections import Counter
 
 import numpy as np
 
 from annotaudit.schema.base import Estimate, estimate
 from annotaudit.schema.recovery import Closer
+from annotaudit.spelling import quoted
 from annotaudit.stats import rules
 from annotaudit.stats.intervals import wilson
 from annotaudit.table import Answers, Scores, TaskTable
@@ -46,7 +46,7 @@ def closer(task: TaskTable, scores: Scores, match: Estimate) -> Closer | None:
         return Closer(flags=("--samples", "1"), advice=advice)
     if lead and lead.strip() != (run.answer_prefix or "").strip():
         flags = ("--answer-prefix", lead)
-        advice = f"The stored replies open alike, so rerun with `{shlex.join(flags)}`."
+        advice = f"The stored replies open alike, so rerun with `--answer-prefix {quoted(lead)}`."
         return Closer(flags=flags, advice=advice)
     if not run.from_requests:
         return Closer(

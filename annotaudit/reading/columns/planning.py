@@ -22,6 +22,7 @@ from annotaudit.reading.grid import ANNOTATOR, ANSWER, ROLE, Grid
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns, id_name
+from annotaudit.tabular import export_layout
 
 SCORE_COLUMN = re.compile(r"(score|prob|censored)_(.+)", re.I)
 _MOST_SHOWN = 15
@@ -68,7 +69,7 @@ def plan(grids: list[Grid], study: Study) -> Arrangement:
 
 def _is_exported(grid: Grid) -> bool:
     """The labels that `export` wrote, whose `source` would pass for a column of annotators."""
-    return {"task", "label", "source", "original_label"} <= set(grid.columns)
+    return export_layout(grid.columns) == "labels"
 
 
 def column_guesses(layouts: list[Layout], study: Study) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import COUNTER, QUESTION
+from annotaudit.reading.rows.changed_texts import changed, other_texts
 from annotaudit.reading.rows.ids import has_repeats
-from annotaudit.spelling import quoted
+from annotaudit.spelling import name_key, quoted
 from annotaudit.stats.arrays import Ints
 
 _GAPS = [
@@ -208,3 +209,33 @@ def check_texts(layouts: list[Layout], items: list[Ints | None]) -> list[str]:
             )
         notes.append(f"{problem}. Check that their ids mean the same items.")
     return notes
+
+
+def check_peoples_texts(layouts: list[Layout], items: list[Ints | None], ids: pl.Series) -> None:
+    """A file of people's labels must have the texts of the data's file under the same name."""
+
+    def texts(at: int) -> pl.DataFrame:
+        own = layouts[at].grid.text(layouts[at].text or "")
+        return pl.DataFrame({"item": items[at], "text": own}).drop_nulls()
+
+    roles = {at: {*own.annotators.values()} for at, own in enumerate(layouts) if own.text}
+    for at in (at for at, own in roles.items() if own and "llm" not in own):
+        column = layouts[at].text or ""
+        # Under another name, a guessed column may be a rater's remark or a whole prompt.
+        data = [
+            texts(other)
+            for other, own in roles.items()
+            if ("llm" in own or not own) and _is_one_column(column, layouts[other].text or "")
+        ]
+        if not data:
+            continue
+        pairs = texts(at).join(
+            pl.concat(data).unique("item", keep="first"), on="item", maintain_order="left"
+        )
+        if len(found := pairs["item"].gather(changed(pairs["text"], pairs["text_right"]))):
+            name = layouts[at].grid.name
+            raise AnnotauditError(other_texts(name, ids[found[0]], found.n_unique(), column))
+
+
+def _is_one_column(first: str, second: str) -> bool:
+    return name_key(first) == name_key(second) or all(map(names.is_surely_text, (first, second)))

@@ -13,7 +13,7 @@ from annotaudit.reading.columns.id_columns import missing_id
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.rows.id_checks import check_ids, check_texts
+from annotaudit.reading.rows.id_checks import check_ids, check_peoples_texts, check_texts
 from annotaudit.reading.rows.ids import clean_ids, has_repeats, is_missing, loose_ids
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints
@@ -38,8 +38,8 @@ class Join:
         return rows if items is None else items if rows is None else items[rows]
 
 
-def join(layouts: list[Layout], missing: Sequence[str]) -> Join:
-    """`missing` are the values that mean no id."""
+def join(layouts: list[Layout], missing: Sequence[str], *, may_edit: bool) -> Join:
+    """`missing` are the values that mean no id. `may_edit` lets one id have several texts."""
     tables = _tables(layouts)
     if layouts[0].id is None:
         if len(set(tables)) > 1:
@@ -76,7 +76,11 @@ def join(layouts: list[Layout], missing: Sequence[str]) -> Join:
     for table in set(tables):
         n_tables[items[table_of_row == table]] += 1  # once per item, however often it is listed
     joined = Join(ids, _per_grid(layouts, items), n_tables > 1, notes)
-    notes += _check_overlap(layouts, tables, joined) + check_texts(layouts, joined.items)
+    notes += _check_overlap(layouts, tables, joined)
+    if not may_edit or any(layout.id == COUNTER for layout in layouts):
+        notes += check_texts(layouts, joined.items)
+    if not may_edit:
+        check_peoples_texts(layouts, joined.items, ids)
     return joined
 
 
