@@ -94,7 +94,11 @@ def _used(
     for name, (path, design) in designs.items():
         for pool in (pool for pool in design.pools if task.name in pool.tasks):
             states = states_in(pool, task, order)
-            if states is not None and (name in sheets or _explains(states, checked)):
+            if states is None:
+                continue
+            # Labels that followed their texts to other row numbers are not the drawn rows'.
+            is_own = name in sheets and (states[sheets[name].answered] % 3 == DRAWN).mean() > 0.5
+            if is_own or (name not in sheets and _explains(states, checked)):
                 yield _Used(path, design, pool, states)
 
 

@@ -1,7 +1,7 @@
 """A class that a person adds on the page. It exists as soon as a cell of the sheet holds it."""
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.filled.annotators import one_slip_apart, is_skip
+from annotaudit.labelling.filled.annotators import is_skip, one_slip_apart
 from annotaudit.labelling.sheet_columns import answers_to
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
