@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
-from annotaudit.schema.base import Section
+from annotaudit.errors import listed
+from annotaudit.schema.base import Finding, Section
 from annotaudit.schema.provenance import Place, Provenance
 from annotaudit.schema.result import StoredResult
 
@@ -125,7 +126,21 @@ def without_item_text(result: StoredResult) -> StoredResult:
         tasks.append(task.model_copy(update=kept))
     study = result.provenance.study | {"examples": False}
     provenance = result.provenance.model_copy(update={"study": study})
-    return result.model_copy(update={"tasks": tuple(tasks), "provenance": provenance})
+    findings = tuple(map(_without_quotes, result.findings))
+    kept = {"tasks": tuple(tasks), "findings": findings, "provenance": provenance}
+    return result.model_copy(update=kept)
+
+
+def _without_quotes(finding: Finding) -> Finding:
+    def hidden(text: str) -> str:
+        for quote in sorted(filter(None, finding.quotes), key=len, reverse=True):
+            text = text.replace(listed([quote]), "'…'")
+            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(quote)}(?![A-Za-z0-9])", "…", text)
+        return text
+
+    step = finding.next_step and hidden(finding.next_step)
+    kept = {"message": hidden(finding.message), "next_step": step, "quotes": ()}
+    return finding.model_copy(update=kept)
 
 
 def without_raters(result: StoredResult) -> StoredResult:

@@ -73,7 +73,7 @@ def without_private_values(result: StoredResult) -> StoredResult:
     for task in tasks:
         known |= {task.name, *task.labels, *(one.name for one in task.annotators)}
     notes = tuple(_unquoted(mask("note", note), known) for note in result.provenance.notes)
-    findings = tuple(_without_quotes(masked(one, one.task), known) for one in result.findings)
+    findings = tuple(_without_answers(masked(one, one.task), known) for one in result.findings)
     provenance = result.provenance.model_copy(update={"notes": notes, "runs": runs})
     kept = {"tasks": tasks, "findings": findings, "provenance": provenance}
     return _without_leads(result.model_copy(update=kept), leads)
@@ -120,17 +120,13 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(one)
 
 
-def _without_quotes(finding: Finding, known: Collection[str]) -> Finding:
-    def hidden(text: str) -> str:
-        for quote in sorted(filter(None, finding.quotes), key=len, reverse=True):
-            text = text.replace(listed([quote]), "'…'")
-            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(quote)}(?![A-Za-z0-9])", "…", text)
-        # It quotes answers, and stored results do not list them.
-        return _unquoted(text, known) if finding.id == "label-mismatch" else text
-
-    step = finding.next_step and hidden(finding.next_step)
-    kept = {"message": hidden(finding.message), "next_step": step, "quotes": ()}
-    return finding.model_copy(update=kept)
+def _without_answers(finding: Finding, known: Collection[str]) -> Finding:
+    """It quotes answers, and stored results do not list them."""
+    if finding.id != "label-mismatch":
+        return finding
+    step = finding.next_step and _unquoted(finding.next_step, known)
+    message = _unquoted(finding.message, known)
+    return finding.model_copy(update={"message": message, "next_step": step})
 
 
 def _unquoted(text: str, known: Collection[str]) -> str:

@@ -62,10 +62,11 @@ class Finding(Section):
     """None when the finding is about the task as a whole."""
     label: str | None = None
     message: str
-    """What was found, with counts, ending in the next step. It never quotes an item's text."""
+    """What was found, with counts, ending in the next step. Of the data, it holds only `quotes`."""
     next_step: str | None = None
     """The message's last part, on its own."""
     quotes: tuple[str, ...] = Field((), exclude_if=lambda quotes: not quotes)
+    """Values or words of the data that the message names. The card leaves them out."""
     """The data's own values or words in the message, which --no-examples takes out."""
 
 

@@ -107,6 +107,15 @@ def test_skips_could_be_a_class_of_their_own():
     assert sample_rates(name, samples.UNUSABLE[name], 20)["pass"] == 0
 
 
+def test_a_keyword_is_item_text(rng):
+    result = samples.one_part(rng, Path(), "keyword").result
+    result.save("full")
+    result.without_examples().save("bare")
+    holding = {path for path in Path().glob("*/*") if b"refund" in path.read_bytes()}
+    assert {path.parent.name for path in holding} == {"full"}
+    assert not holding & {Path("full/card.md"), Path("full/methods.md")}
+
+
 def test_a_failing_task_still_fails(rng):
     result = brought(posts(rng, miss=0.8), np.arange(6000) < 600)
     assert result.verdict == "fail" and "uncovered-items" in ids_of(result)

@@ -133,3 +133,14 @@ def test_a_users_own_file_of_labels_is_held_to_its_texts_too(change, n_changed):
         audit([data, "mine.csv"])
     assert len(peoples(data, "mine.csv", allow_edited_text=True)) == 50
     assert len(peoples(DATA.with_columns(TEXT.str.to_uppercase()), "mine.csv")) == 50
+
+
+def test_a_saved_index_is_no_id_so_labels_follow_their_texts_and_say_so(caplog):
+    DATA.drop("id").to_pandas().to_csv("d.csv")
+    sheet = sample("d.csv", n=20, output="s.csv").with_columns(human_1=pl.lit("No"))
+    DATA.drop("id").reverse().to_pandas().to_csv("d.csv")
+    assert set(export(["d.csv", sheet]).filter(source="human")["text"]) == set(sheet["text"])
+    assert "was joined by its texts" in caplog.text
+    DATA.drop("id").with_columns(text="new " + TEXT).to_pandas().to_csv("d.csv")
+    with pytest.raises(AnnotauditError, match="another text"):
+        audit(["d.csv", sheet])

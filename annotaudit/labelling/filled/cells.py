@@ -13,9 +13,15 @@ from annotaudit.labelling import sheet_columns as layout
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.names import EVERYDAY
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.columns.names import column_role, describes_an_answer, is_surely_text
+from annotaudit.reading.columns.names import (
+    column_role,
+    describes_an_answer,
+    is_row_number,
+    is_surely_text,
+)
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, Grid
 from annotaudit.reading.rows.changed_texts import changed, other_texts
+from annotaudit.reading.rows.id_checks import letters
 from annotaudit.reading.rows.ids import clean_ids
 from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
@@ -229,6 +235,27 @@ def _shown_texts(task: TaskTable, sheet: Grid) -> pl.Series | None:
     return None if column is None else unguarded(sheet.text(column))
 
 
+def _moved_texts(task: TaskTable, texts: pl.Series, ids: pl.Series) -> dict[int, int | None]:
+    """By line, the item that has its text under another row number.
+
+    None where several items have that text, or none has although others have moved.
+    """
+    items = task.items.select(
+        id=ITEM, text=pl.col(task.text_column or "").cast(pl.String)
+    ).with_row_index("row")
+    lines = pl.DataFrame({"id": ids, "shown": texts}).with_row_index("line").drop_nulls()
+    pairs = lines.join(items, on="id", how="left").with_columns(letters(pl.col("shown", "text")))
+    differing = pairs.filter(pl.col("shown").ne_missing(pl.col("text")) & (pl.col("shown") != ""))
+    if differing["text"].is_null().all():
+        return {}
+    known = items.select("row", shown=letters(pl.col("text")))
+    found = differing.select("line", "shown").join(known, on="shown").group_by("line").agg("row")
+    if found.height <= differing.height / 2:  # edited texts, and not other numbers
+        return {}
+    moved = {line: rows[0] if len(rows) == 1 else None for line, rows in found.iter_rows()}
+    return dict.fromkeys(differing["line"]) | moved
+
+
 class ItemFinder:
     """Finds a row's item by its id if its code agrees, and otherwise by its code."""
 
@@ -244,6 +271,15 @@ class ItemFinder:
         self._by_id = dict(zip(ids.gather(rows), rows, strict=True))
         self._task, self._sheet, self._may_edit = task, sheet, study.allow_edited_text
         self._shown = _shown_texts(task, sheet)
+        self._moved: dict[int, int | None] = {}
+        # A saved index is no id of an item's own: sorting gives it another.
+        is_index = self._has_ids and is_row_number(id_name(study) or "")
+        if is_index and self._shown is not None and not self._may_edit:
+            self._moved = _moved_texts(task, self._shown, self._ids)
+        if self._moved:
+            sheet.notes.append(
+                f"{sheet.name} was joined by its texts, as the data's rows have other numbers now."
+            )
         self._found: dict[int, int] = {}
         self._have_moved = False
 
@@ -252,6 +288,8 @@ class ItemFinder:
         return {one: at for at, one in enumerate(layout.fingerprints(self._keys))}
 
     def row(self, line: int, fingerprint: str | None) -> int | None:
+        if line in self._moved:
+            return self._moved[line]
         row = self._by_id.get(self._ids[line])
         if row is None or fingerprint != layout.fingerprints([self._keys[row]])[0]:
             if fingerprint is not None and fingerprint in self._by_print:
@@ -286,7 +324,7 @@ class ItemFinder:
     def ambiguous_lines(self) -> list[int]:
         """Of the rows found so far, those whose text is shared, once row numbers mean nothing."""
         if self._has_ids or not self._have_moved:
-            return []
+            return [line for line, row in self._moved.items() if row is None]
         is_repeated = self._keys.is_duplicated()
         # Copies that were dropped from the data still show in the sheet.
         claims = Counter(row for _, row in {(self._ids[at], r) for at, r in self._found.items()})
