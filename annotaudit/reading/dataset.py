@@ -22,7 +22,7 @@ from annotaudit.reading.labels.tasks import TaskBuilder, in_role_order
 from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join, join
 from annotaudit.reading.rows.merging import Ledger
-from annotaudit.reading.rows.repeats import refuse_repeated_items
+from annotaudit.reading.rows.repeats import group_for_copies
 from annotaudit.reading.rows.runs import TaskRuns, cut_runs
 from annotaudit.reading.scores.attaching import attach
 from annotaudit.reading.scores.tables import (
@@ -34,7 +34,7 @@ from annotaudit.reading.scores.tables import (
 )
 from annotaudit.schema.base import Finding
 from annotaudit.schema.provenance import LedgerEntry
-from annotaudit.spelling import in_order
+from annotaudit.spelling import in_order, quoted
 from annotaudit.study import Study
 from annotaudit.table import VOTE, Dataset, OwnTable, TaskTable
 
@@ -52,7 +52,9 @@ def read_dataset(data: Data, study: Study) -> Dataset:
 def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dataset:
     as_read = [grid.frame for grid in grids]
     aliases, planned = read_aliases(study), plan(grids, study)
-    refuse_repeated_items(planned.layouts, study)
+    if group := group_for_copies(planned.layouts, study):
+        planned = plan(grids, study.model_copy(update={"group": group}))
+        planned.notes.append(f"Guessed --group {quoted(group)}, as each item is on several rows.")
     layouts, study = planned.layouts, planned.study
     progress.step("Joining the rows")
     joined = join(layouts, study.missing, may_edit=study.allow_edited_text)

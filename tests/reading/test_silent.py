@@ -53,7 +53,7 @@ def per_run(**more):
 @pytest.mark.parametrize(
     ("data", "options", "column"),
     [
-        (per_run().drop("seed"), [], "text"),
+        (per_run(), ["--llm", "gpt", "--gold", "gold"], "text"),
         (per_run().with_row_index("id")[:-7], ["--id", "id"], "text"),
         (per_run(mail_id=range(N)).drop("text"), ["--llm", "gpt", "--human", "gold"], "mail_id"),
         (per_run(mail=range(N)), ["--id", "mail", "--id", "seed"], "mail"),
@@ -66,6 +66,12 @@ def test_an_item_on_several_rows_is_refused_until_they_are_grouped(run, data, op
     assert (
         audited(run, "a.csv", *options, "--group", column)["provenance"]["study"]["group"] == column
     )
+
+
+def test_plain_copies_are_grouped_by_their_text(run):
+    path = Path(__file__).parent / "cases/silent/items-repeated-per-run/results.csv"
+    pl.read_csv(path).select("text", "gpt", "gold").write_csv("a.csv")
+    assert read("a.csv").study.group == "text" and audited(run, "a.csv")["verdict"] != "pass"
 
 
 def test_grouped_rows_do_not_pass_on_their_number(run):

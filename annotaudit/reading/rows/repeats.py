@@ -17,14 +17,17 @@ _MIXED_SHARE = 0.02
 _FILE, _ITEM, _TASK, _REFERENCE = "__file__", "__value__", "__task__", "__reference__"
 
 
-def refuse_repeated_items(layouts: list[Layout], study: Study) -> None:
+def group_for_copies(layouts: list[Layout], study: Study) -> str | None:
+    """The column to group plain copies by. Rows of several models or runs are refused."""
     tables: dict[object, list[Layout]] = {}
     for layout in layouts:
         if not layout.is_long:
             tables.setdefault(frozenset([*layout.grid.columns, *layout.answers]), []).append(layout)
+    group = None
     for shards in tables.values() if not study.group else ():
         _refuse_stacked_files(shards)
-        _refuse_repeated_rows(shards)
+        group = _repeated_column(shards) or group
+    return group
 
 
 def by_file_flags(files: list[Layout]) -> str | None:
@@ -84,7 +87,7 @@ def _share_references(shards: list[Layout], references: list[str]) -> bool:
     return can_tell and all(map(first.equals, others))
 
 
-def _refuse_repeated_rows(shards: list[Layout]) -> None:
+def _repeated_column(shards: list[Layout]) -> str | None:
     """The sign is a text or an id that comes again and again, always with the same reference."""
     first = shards[0]
     references = [answer.column for answer in first.answers if answer.role != "llm"]
@@ -121,18 +124,17 @@ def _refuse_repeated_rows(shards: list[Layout]) -> None:
             continue
         if repeated["is_mixed"].sum() > _MIXED_SHARE * len(repeated):
             continue
-        if column in ids or _is_by_design(first, rows, items["len"]):
+        # Short texts recur by chance. Runs have columns that name them, or come equally often.
+        counts = items["len"]
+        is_few = max(counts) <= len(counts)
+        if column in ids or (is_few and _names_runs(first, rows, max(counts))):
             raise _repeated(shards, column, len(rows), len(items))
+        if is_few and repeated["len"].unique_counts().to_numpy().max() >= _NEARLY_ALL * len(counts):
+            return column
+    return None
 
 
-def _is_by_design(layout: Layout, rows: pl.DataFrame, counts: pl.Series) -> bool:
-    """Short texts recur by chance. Runs come equally often, or have columns that name them."""
-    most = max(counts)
-    if most > len(counts):
-        return False
-    usual = counts.mode().max()
-    if usual != 1 and (counts == usual).sum() >= _NEARLY_ALL * len(counts):
-        return True
+def _names_runs(layout: Layout, rows: pl.DataFrame, most: int) -> bool:
     few = [c for c in (*layout.key, *layout.free_columns, _FILE) if rows[c].n_unique() <= most]
     return not rows.select(_ITEM, _TASK, *few).is_duplicated().any()
 
