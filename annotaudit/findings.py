@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from annotaudit.phrases import who
+from annotaudit.candidates import opening
 from annotaudit.schema.base import Finding, Severity
 
 
@@ -40,7 +40,7 @@ class FindingKind:
     ) -> Finding:
         """The last case that has a next step gives it."""
         parts = [(self.sentence, self.next_step), *(self.cases[case] for case in cases if case)]
-        facts |= {"annotator": annotator, "who": who(annotator or ""), "label": label}
+        facts |= {"annotator": annotator, "who": opening(annotator or ""), "label": label}
         next_step = [step for _, step in parts if step][-1].format(**facts)
         sentences = [sentence.format(**facts) for sentence, _ in parts if sentence]
         return Finding(

@@ -3,13 +3,6 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-DERIVED = {
-    "vote": "the vote",
-    "any-flag": "the any-flag rule",
-    "dawid-skene": "Dawid-Skene",
-    "repaired": "the repair",
-}
-
 
 class Ranged(Protocol):
     """An `Interval`, or an `Estimate` that has a value."""
@@ -73,6 +66,11 @@ def expected_accuracy(accuracy: Ranged, n_unchecked: int, n_uncovered: int, n_sk
     return said
 
 
+def gone_sentence(labels: Sequence[str]) -> str:
+    has = "classes {} have" if labels[1:] else "class {} has"
+    return f"The {has.format(joined(labels))} gone: no row that nobody checked gets that label."
+
+
 def joined(parts: Sequence[str], most: int = 6, word: str = "and") -> str:
     """'a, b and c', or 'a, b and 9 more'."""
     shown = list(parts)
@@ -84,8 +82,3 @@ def joined(parts: Sequence[str], most: int = 6, word: str = "and") -> str:
 def capital(sentence: str) -> str:
     """A name keeps its case, because its mark comes first."""
     return sentence[:1].upper() + sentence[1:]
-
-
-def who(annotator: str) -> str:
-    """An annotator at the start of a sentence."""
-    return capital(DERIVED[annotator]) if annotator in DERIVED else annotator

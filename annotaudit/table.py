@@ -33,7 +33,6 @@ STATUS_NAMES = {
     UNLABELLABLE: "unlabellable",
 }
 UNCOVERED = -1  # as a stratum: no checked item can stand for the row
-VOTE = "vote"
 UNNAMED_TASK = "label"
 
 

@@ -15,7 +15,7 @@ import polars as pl
 
 from annotaudit import Study
 from annotaudit.checks.assessment import assess
-from annotaudit.checks.derived import make_contexts
+from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.labelling import rounds
 from annotaudit.labelling.design import as_draws, design_text
@@ -54,14 +54,8 @@ def dataset_of(corpus, checked, seed, *, as_gold):
 
 
 def judged(dataset):
-    needs = []
-
-    def note(measured, task):
-        needs.append(labels_to_verdict(measured, task))
-        return {}
-
-    (task,), _ = assess(make_contexts(dataset), (), [note])
-    return task.verdict, needs[0]
+    (measured,), (task,), _ = assess(make_contexts(dataset), ())
+    return task.verdict, labels_to_verdict(measured, task)
 
 
 def sitting(corpus, seed, *, as_gold, level=None):

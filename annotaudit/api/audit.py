@@ -5,8 +5,7 @@ from typing import Any, Unpack
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import refuse_to_lose_edits
-from annotaudit.checks.assessment import Extension
-from annotaudit.checks.measures.cross_check import cross_checks, require_libraries
+from annotaudit.checks.measures.cross_check import require_libraries
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
@@ -52,13 +51,7 @@ def audit(
     check_keywords(audit, options)
     folder = output_folder(output)
     refuse_to_lose_edits(folder, study)
-    extensions: list[Extension] = []
     if cross_check:
         require_libraries()
-        extensions.append(lambda measured, _: {"cross_checks": (*cross_checks(measured.context),)})
-    if downstream:
-        from annotaudit.checks.measures.downstream import downstream_sections
-
-        extensions.append(downstream_sections)
     dataset = with_rerun(load(data, study, options), folder)
-    return conclude(dataset, folder, extensions)
+    return conclude(dataset, folder, ["cross-check"] * cross_check + ["downstream"] * downstream)

@@ -1,20 +1,23 @@
 """`annotaudit.compare`."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import refuse_to_lose_edits
-from annotaudit.checks.ranking.compare import comparison_sections
+from annotaudit.checks.candidates.contexts import make_contexts
+from annotaudit.checks.ranking.compare import winner
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
+from annotaudit.table import Dataset
 
 
 def compare(
     data: Any, study: StudySource = None, *, output: Output = None, **options: Unpack[StudyKeywords]
 ) -> Result:
-    """Audit the data, rank its LLMs, and test which differences are real.
+    """Audit the data, rank its LLMs, test which differences are real, and judge the winner.
 
     Each task's `ranking` also holds the vote, the any-flag rule and Dawid-Skene consensus, and
     each LLM gets its `alt_test` where people labelled enough of the same items.
@@ -43,4 +46,15 @@ def compare(
     folder = output_folder(output)
     refuse_to_lose_edits(folder, study)
     dataset = with_rerun(load(data, study, options), folder)
-    return conclude(dataset, folder, [comparison_sections])
+    return conclude(_with_winners(dataset), folder, ["compare"])
+
+
+def _with_winners(dataset: Dataset) -> Dataset:
+    """The study names the winner of each task that --train-on leaves open."""
+    contexts = make_contexts(dataset)
+    picks = {one.task.name: one.wanted or winner(one) for one in contexts}
+    if all(picks[one.task.name] == one.wanted or len(one.candidates) < 2 for one in contexts):
+        return dataset
+    names = {*picks.values()}
+    train_on = names.pop() if len(names) == 1 else tuple(f"{t}={n}" for t, n in picks.items() if n)
+    return replace(dataset, study=dataset.study.model_copy(update={"train_on": train_on}))

@@ -150,7 +150,7 @@ def _conclude(
 ) -> Result:
     inputs = [*dataset.paths, *named_files(dataset.study)]
 
-    def extend(measured: Measured, task: Task) -> dict[str, Any]:
+    def extend(measured: Measured, task: Task) -> Task:
         case = cases[task.name]
         path = folder and place_for_prompt(folder / prompt_file_name(case, len(cases)), inputs)
         model, rerun = models.get(task.name), reruns.get(task.name)
@@ -158,6 +158,6 @@ def _conclude(
         edits = (each.prompt for each in found.get("remedies", ()) if each.prompt is not None)
         if path and (edit := next(edits, None)) is not None:
             write_files({path: f"{edit}\n"})
-        return found
+        return task.with_(**found)
 
     return conclude(dataset, folder, [extend])

@@ -21,7 +21,7 @@ from annotaudit.api.sample import (
     refuse_telling_text,
     require_choices,
 )
-from annotaudit.checks.context import stand_in_notes
+from annotaudit.checks.candidates.contexts import context_notes
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
@@ -163,7 +163,7 @@ def label(
         if is_new:
             protect_inputs([file.path], dataset, study)
             contexts = contexts_to_draw_on(dataset, file.path, is_repair)
-            for note in stand_in_notes(contexts):
+            for note in context_notes(contexts):
                 _log.info(note)
             if purpose == "again":
                 again = (skipped_sheet if skipped else second_look_sheet)(contexts, n, shown)
@@ -258,9 +258,9 @@ def _announce(sitting: Sitting) -> None:
 def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
     needs = []
 
-    def note_need(measured: Measured, task: Task) -> dict[str, Any]:
+    def note_need(measured: Measured, task: Task) -> Task:
         needs.append(labels_to_verdict(measured, task))
-        return {}
+        return task
 
     dataset = load(inputs, study, {})
     result = conclude(with_rerun(dataset, folder), None, [note_need])

@@ -11,14 +11,11 @@ from typing import Any
 from annotaudit import __version__
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
-from annotaudit.checks.assessment import Extension, assess
-from annotaudit.checks.context import stand_in_notes, with_stated_rows
-from annotaudit.checks.derived import make_contexts
+from annotaudit.checks.assessment import Check, assess
+from annotaudit.checks.candidates.contexts import context_notes, make_contexts
 from annotaudit.checks.findings.verdicts import worst
 from annotaudit.checks.measures.error_table import as_csv
 from annotaudit.checks.measures.examples import list_errors
-from annotaudit.checks.ranking.order import ranking_section
-from annotaudit.checks.repair.advice import repair_sections
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.labelling.filled.loading import load_with_repairs
 from annotaudit.schema.provenance import Provenance
@@ -37,18 +34,20 @@ def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
     return load_with_repairs(data, study, options).dataset
 
 
-def conclude(dataset: Dataset, folder: Path | None, extensions: Sequence[Extension] = ()) -> Result:
+def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check] = ()) -> Result:
     """Run the checks, and save the report if there is a folder for it."""
-    usual: list[Extension] = [ranking_section, repair_sections]
     _check_names(dataset)
     contexts = make_contexts(dataset)
-    tasks, findings = assess(contexts, dataset.findings, [*usual, *extensions])
-    tasks, wrong = list_errors(contexts, tasks)
+    measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
+    tasks, wrong = list_errors(measured, tasks)
     errors = as_csv(wrong)
     guesses = [_fallback_guess(task, len(tasks)) for task in tasks if _was_guessed(task)]
-    guesses += stand_in_notes(contexts)
+    guesses += context_notes(contexts)
     for note in guesses:
         _log.info(note)
+    study = dataset.study
+    if study.random_sample is True:  # a saved study says for how many rows, as more may be added
+        study = study.model_copy(update={"random_sample": max(task.n_items for task in tasks)})
     runs = tuple(
         scores.run.model_copy(update={"annotator": scores.annotator, "task": task.name})
         for task in dataset.tasks
@@ -59,9 +58,7 @@ def conclude(dataset: Dataset, folder: Path | None, extensions: Sequence[Extensi
         version=__version__,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         inputs=tuple(map(str, dataset.paths)),
-        study=with_stated_rows(dataset.study, contexts).model_dump(
-            mode="json", exclude_defaults=True
-        ),
+        study=study.model_dump(mode="json", exclude_defaults=True),
         notes=(*dataset.notes, *guesses),
         ledger=dataset.ledger,
         runs=runs,

@@ -12,8 +12,9 @@ import polars as pl
 
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
-from annotaudit.checks.context import Context, stand_in_notes
-from annotaudit.checks.derived import COMBINATIONS, make_contexts
+from annotaudit.candidates import KINDS, is_learnt
+from annotaudit.checks.candidates.contexts import context_notes, make_contexts
+from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.files import write_files
 from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
@@ -32,12 +33,11 @@ from annotaudit.labelling.sample_sheet import sample_sheet
 from annotaudit.labelling.sheet_columns import UNLABELLABLE, Purpose
 from annotaudit.reading.own_outputs import is_in_a_report
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
-from annotaudit.schema.repair import REPAIRED
 from annotaudit.spelling import quoted
 from annotaudit.study.keywords import StudyKeywords, check_keywords
-from annotaudit.study.study import for_task
+from annotaudit.study.study import for_task, train_on_by_task
 from annotaudit.study.toml import StudySource, resolve_study
-from annotaudit.table import VOTE, Answers, Dataset
+from annotaudit.table import Answers, Dataset
 
 DOUBLE_SHARE = 0.2
 
@@ -124,7 +124,7 @@ def sample(
         require_choices(dataset)
         share = DOUBLE_SHARE if double is None else double
         sheet, design = sample_sheet(contexts, int(n or 0), share, shown)
-    for note in stand_in_notes(contexts):
+    for note in context_notes(contexts):
         _log.info(note)
     if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
@@ -154,14 +154,11 @@ def sample(
 
 def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_repair: bool) -> list[Context]:
     stored = {answers.name for task in dataset.tasks for answers in task.with_role("llm")}
-    if not is_repair and dataset.study.train_on in {REPAIRED} - stored:
-        # The repair changes with every label, and strata must not.
+    wanted = train_on_by_task(dataset.study, [task.name for task in dataset.tasks])
+    if not is_repair and any(is_learnt(name) and name not in stored for name in wanted.values()):
+        # A learnt candidate changes with every label, and strata must not.
         dataset = replace(dataset, study=dataset.study.model_copy(update={"train_on": None}))
-    if (
-        is_repair
-        or not stored
-        or dataset.study.train_on not in (None, VOTE, *COMBINATIONS, *stored)
-    ):
+    if is_repair or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
         with scores_folder(path) as folder:
             dataset = rerun_all(dataset, folder)
     return make_contexts(dataset)

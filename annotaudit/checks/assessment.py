@@ -1,7 +1,7 @@
 """Run every check on a dataset, and put the sections of each task together."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.findings.annotator import may_be_slips, miss_severity, model_findings
@@ -11,37 +11,49 @@ from annotaudit.checks.findings.task import task_findings
 from annotaudit.checks.findings.verdicts import class_verdicts, overall_verdict
 from annotaudit.checks.measures.annotators import model_section, reference_sections
 from annotaudit.checks.measures.classes import class_sections
+from annotaudit.checks.measures.cross_check import with_cross_checks
+from annotaudit.checks.measures.downstream import with_downstream
 from annotaudit.checks.measures.measured import Measured, Survivors, find_survivors, measure
 from annotaudit.checks.measures.slices import sliced
-from annotaudit.checks.recovery.offsets import check_recovery
-from annotaudit.checks.recovery.separation import separation_diagnoses
+from annotaudit.checks.ranking.compare import with_comparison
+from annotaudit.checks.ranking.order import with_ranking
+from annotaudit.checks.recovery.separation import with_separation
 from annotaudit.checks.reference.basis import reference_section, skipped_checks
-from annotaudit.checks.repair.exported import (
-    exported_accuracy,
-    offsets_help,
-    own_recovery,
-    unchecked,
-)
+from annotaudit.checks.repair.advice import with_repair
+from annotaudit.checks.repair.exported import unchecked, with_exported_accuracy
 from annotaudit.findings import LOW_PRECISION, UNCOVERED_ITEMS
 from annotaudit.schema.base import Finding, Verdict
-from annotaudit.schema.measures import Annotator
-from annotaudit.schema.recovery import Recovery
-from annotaudit.schema.repair import REPAIRED
 from annotaudit.schema.result import Task
 
-Extension = Callable[[Measured, Task], dict[str, Any]]
-"""Computes fields of a task that only some commands want."""
+Check = Callable[[Measured, Task], Task]
+"""Adds its sections to a task that has its verdict."""
 
+# In order, each with what a command must ask for to get it.
+CHECKS: tuple[tuple[Check, str | None], ...] = (
+    (with_exported_accuracy, None),
+    (with_separation, "report"),
+    (with_ranking, "report"),
+    (with_repair, "report"),
+    (with_comparison, "compare"),
+    (with_cross_checks, "cross-check"),
+    (with_downstream, "downstream"),
+)
 _SEVERITIES = ("fail", "warn", "info")
 
 
-def assess(
-    contexts: Sequence[Context], read: Sequence[Finding], extensions: Sequence[Extension] = ()
-) -> tuple[list[Task], list[Finding]]:
-    """The tasks, and the findings with the worst and the train-on annotator's first.
+class Assessed(NamedTuple):
+    measured: list[Measured]
+    tasks: list[Task]
+    findings: list[Finding]
+    """The worst first, and among those the judged candidate's."""
 
-    `read` are the findings from reading the data.
-    """
+
+def assess(
+    contexts: Sequence[Context], read: Sequence[Finding], asked: Collection[str | Check] = ()
+) -> Assessed:
+    """`read` are the findings from reading the data. A command may ask for a check of its own."""
+    checks = [check for check, when in CHECKS if when is None or when in asked]
+    checks += [one for one in asked if not isinstance(one, str)]
     all_measured = [measure(context) for context in contexts]
     survivors = find_survivors(all_measured)
     tasks, findings = [], []
@@ -49,35 +61,37 @@ def assess(
         table = measured.context.task
         own = [f for f in (table.inference, *read) if f and f.task == table.name]
         task, found = _assess_task(measured, survivors, own)
-        task = _with_exported_accuracy(measured.context, task)
-        for extend in extensions:
-            task = task.model_copy(update=extend(measured, task))
+        for check in checks:
+            task = check(measured, task)
         tasks.append(task)
         findings += sorted(
             found, key=lambda f: (f.annotator != task.train_on, f.annotator is not None)
         )
-    return tasks, sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    return Assessed(all_measured, tasks, findings)
 
 
 def _assess_task(
     measured: Measured, survivors: Survivors, findings: list[Finding]
 ) -> tuple[Task, list[Finding]]:
     context, table = measured.context, measured.context.task
-    sections, by_slice = [], sliced(measured)
+    by_slice, failed = sliced(measured), _failed_labels(measured, survivors)
     findings += by_slice.findings
-    decisive: list[Verdict] = []
     for model in measured.models.values():
         findings += model_findings(measured, model, survivors)
+    findings += [*task_findings(measured, failed), *sample_findings(measured)]
+    findings += [finding for one in measured.offsets for finding in one.findings]
+    grounds = [finding for finding in findings if finding.annotator in (None, context.train_on)]
+    sections, verdict = [], overall_verdict(measured, grounds, [])
+    for model in measured.models.values():
         own = [finding for finding in findings if finding.annotator == model.name]
         by_class = class_verdicts(measured, model, own, survivors)
-        verdict = overall_verdict(measured, own, by_class)
-        sections.append(model_section(measured, model, verdict, by_class))
-        if model.name == context.train_on:
-            decisive = by_class
-    failed = _failed_labels(measured, survivors)
-    findings += [*task_findings(measured, failed), *sample_findings(measured)]
-    recoveries = _recoveries(measured, sections, findings)
-    grounds = [finding for finding in findings if finding.annotator in (None, context.train_on)]
+        # The judged candidate's verdict is the task's.
+        found: Verdict = overall_verdict(
+            measured, grounds if model is measured.subject else own, by_class
+        )
+        verdict = found if model is measured.subject else verdict
+        sections.append(model_section(measured, model, found, by_class))
     patterns, fallback = context.patterns, measured.context.fallback
     task = Task(
         name=table.name,
@@ -87,14 +101,13 @@ def _assess_task(
         fallback_source=fallback.source if fallback else None,
         n_items=table.n_items,
         n_reference=patterns.count(patterns.reference >= 0),
-        verdict=overall_verdict(measured, grounds, decisive),
+        verdict=verdict,
         train_on=context.train_on,
         reference=reference_section(measured),
         agreement=measured.agreement,
         classes=class_sections(measured),
         annotators=(*sections, *reference_sections(measured)),
-        recoveries=tuple(recoveries),
-        diagnoses=tuple(separation_diagnoses(context)),
+        recoveries=tuple(one.recovery for one in measured.offsets),
         slices=by_slice.slices,
         group_shares=by_slice.shares,
         skipped=(*skipped_checks(measured), *by_slice.skipped),
@@ -123,40 +136,3 @@ def _failed_labels(measured: Measured, survivors: Survivors) -> set[int]:
         and miss.verdict == "flag"
         and miss_severity(measured, model, label, survivors) == "fail"
     }
-
-
-def _recoveries(
-    measured: Measured, sections: list[Annotator], findings: list[Finding]
-) -> list[Recovery]:
-    context, recoveries = measured.context, []
-    macro_f1 = {section.name: section.macro_f1.value for section in sections}
-    for scores in context.task.scores:
-        recovery, found = check_recovery(
-            context.task,
-            scores,
-            reference=context.per_item(context.patterns.reference),
-            strata=context.item_strata(),
-            fallback=measured.fallback_label,
-            study=context.study,
-            stored_macro_f1=macro_f1.get(scores.annotator),
-        )
-        recoveries.append(recovery)
-        findings += found
-    return recoveries
-
-
-def _with_exported_accuracy(context: Context, task: Task) -> Task:
-    """It is the repair's own accuracy too."""
-    accuracy = exported_accuracy(context, task)
-    is_repair = context.learnt is not None and accuracy.value is not None
-    annotators = tuple(
-        one.model_copy(update={"accuracy": accuracy}) if is_repair and one.name == REPAIRED else one
-        for one in task.annotators
-    )
-    return task.model_copy(
-        update={
-            "exported_accuracy": accuracy,
-            "exports_offsets": offsets_help(task, own_recovery(task)),
-            "annotators": annotators,
-        }
-    )

@@ -1,26 +1,20 @@
 """What every check starts from: one task, its patterns, and how its reference was chosen."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from annotaudit.checks.candidate import Candidate, Learnt
 from annotaudit.checks.fallback import Fallback, find_fallback
 from annotaudit.checks.reference.comparison import Comparison, compare_with_reference
 from annotaudit.checks.reference.evidence import Evidence
-from annotaudit.checks.reference.gathering import gather
 from annotaudit.checks.reference.patterns import Patterns
-from annotaudit.errors import listed
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
 from annotaudit.stats.rates import Units
 from annotaudit.study import Study
-from annotaudit.table import VOTE, TaskTable
-
-if TYPE_CHECKING:
-    from annotaudit.checks.repair.learning import Learnt
+from annotaudit.table import TaskTable
 
 
 @dataclass(frozen=True)
@@ -29,23 +23,43 @@ class Context:
     study: Study
     patterns: Patterns
     evidence: Evidence
-    judged: dict[str, Ints]
-    """The codes, per pattern, of each LLM, of their vote, and of any other to train on."""
+    candidates: dict[str, Candidate]
+    """Each LLM, their vote, and any other to train on."""
     train_on: str | None
     n_tasks: int
     default: str | None
     """The only LLM, or the vote."""
-    learnt: "Learnt | None" = None
-    """Where `repaired` is among the judged."""
+    n_choices: float
+    """How many independent candidates the checked items could have picked among."""
+    wanted: str | None = None
+    """What --train-on names, which this task may lack."""
 
     @property
     def n_labels(self) -> int:
         return len(self.task.labels)
 
+    @cached_property
+    def judged(self) -> dict[str, Ints]:
+        return {name: one.codes for name, one in self.candidates.items()}
+
+    @property
+    def learnt(self) -> Learnt | None:
+        return self.candidates[self.train_on].learnt if self.train_on else None
+
     @property
     def level(self) -> float:
         """What a verdict may spend: less than all, where people could stop after any round."""
         return self.task.looks[-1] if self.task.looks else rules.LEVEL
+
+    def clearing_level(self, name: str) -> float:
+        """Less again for a candidate that may have been picked for its luck on these items."""
+        return self.level / (1 if name == self.default else self.n_choices)
+
+    def on(self, patterns: Patterns, ours: Ints) -> "Context":
+        """For other patterns, each of which is a part of one of `ours`."""
+        candidates = {n: replace(one, codes=one.codes[ours]) for n, one in self.candidates.items()}
+        evidence = self.evidence.of_patterns(ours)
+        return replace(self, patterns=patterns, evidence=evidence, candidates=candidates)
 
     @cached_property
     def before_settling(self) -> "Context | None":
@@ -57,13 +71,19 @@ class Context:
         return replace(self, task=replace(self.task, settled=None), patterns=first)
 
     @cached_property
-    def comparisons(self) -> dict[str, Comparison]:
-        return {name: compare_with_reference(self, name) for name in self.judged}
+    def _comparisons(self) -> dict[str, Comparison]:
+        return {}
+
+    def comparison(self, name: str) -> Comparison:
+        if name not in self._comparisons:
+            found = compare_with_reference(self.patterns, self.evidence, self.candidates[name])
+            self._comparisons[name] = found
+        return self._comparisons[name]
 
     @cached_property
     def fallback(self) -> Fallback | None:
         name = self.train_on if self.train_on in self.patterns.llm else self.default
-        return find_fallback(self.task, self.comparisons.get(name or ""))
+        return find_fallback(self.task, self.comparison(name) if name else None)
 
     @cached_property
     def safe_label(self) -> int:
@@ -88,18 +108,6 @@ class Context:
         return name not in self.patterns.llm
 
 
-def make_context(task: TaskTable, study: Study, n_tasks: int) -> Context:
-    """Without the derived annotators that `make_contexts` adds."""
-    task, patterns, evidence = gather(task, study, n_tasks)
-    judged = dict(patterns.llm)
-    default = next(iter(patterns.voters or patterns.llm), None)
-    if len(patterns.voters) >= 2:
-        default = VOTE
-        judged[VOTE] = patterns.vote
-    train_on = study.train_on if study.train_on in judged else default
-    return Context(task, study, patterns, evidence, judged, train_on, n_tasks, default)
-
-
 def usable(context: Context) -> Bools:
     """The patterns that have a reference label and stand for a part of the dataset."""
     has_reference, weights = context.patterns.reference >= 0, context.evidence.weights
@@ -114,26 +122,3 @@ def units_of(context: Context, patterns: Ints, counts: Floats | None = None) -> 
         None if weights is None else weights[patterns],
         None if groups is None else groups[patterns],
     )
-
-
-def stand_in_notes(contexts: Sequence[Context]) -> Iterator[str]:
-    """What the evidence guessed, and who stands in for --train-on where it did not label."""
-    yield from dict.fromkeys(note for context in contexts for note in context.evidence.notes)
-    tasks: dict[tuple[str, str], list[str]] = {}
-    for context in contexts:
-        wanted, name = context.study.train_on, context.train_on
-        if wanted and name and wanted not in (name, VOTE):
-            stand_in = "the vote" if name == VOTE else f"'{name}'"
-            tasks.setdefault((wanted, stand_in), []).append(context.task.name)
-    for (wanted, stand_in), names in tasks.items():
-        yield (
-            f"--train-on names '{wanted}', which did not label {listed(names, 5)}. "
-            f"There, {stand_in} takes its place."
-        )
-
-
-def with_stated_rows(study: Study, contexts: Sequence[Context]) -> Study:
-    """A saved study says how many rows --random-sample was stated for, as more may be added."""
-    if study.random_sample is not True:
-        return study
-    return study.model_copy(update={"random_sample": max(one.task.n_items for one in contexts)})

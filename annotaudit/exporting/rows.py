@@ -7,21 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from annotaudit.candidates import spoken
 from annotaudit.checks.assessment import assess
-from annotaudit.checks.context import Context, stand_in_notes
-from annotaudit.checks.derived import COMBINATIONS, make_contexts
-from annotaudit.checks.repair.exported import (
-    exported_accuracy,
-    offsets_help,
-    own_recovery,
-)
+from annotaudit.checks.candidates.contexts import context_notes, make_contexts
+from annotaudit.checks.context import Context
+from annotaudit.checks.measures.measured import Measured
+from annotaudit.checks.repair.exported import exported_accuracy, gone_classes
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
-from annotaudit.phrases import DERIVED, count, expected_accuracy
+from annotaudit.phrases import count, expected_accuracy, gone_sentence
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.base import LABEL_SOURCES, Estimate
 from annotaudit.schema.recovery import Recovery
-from annotaudit.schema.repair import REPAIRED
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.rules import VERIFIED
@@ -37,38 +34,32 @@ def training_rows(
     force_offsets: bool,
 ) -> pl.DataFrame:
     with scores_folder(path) as folder:
-        dataset = rerun_all(
-            dataset, folder, lambda part: force_offsets or _recovers(_assessed(part))
-        )
-    assessed = _assessed(dataset)
+        dataset = rerun_all(dataset, folder, lambda part: force_offsets or _recovers(part))
+    contexts = make_contexts(dataset)
+    all_measured, tasks, _ = assess(contexts, dataset.findings)
     if force_offsets:
-        _check_offsets([task for _, task in assessed])
-    for note in stand_in_notes([context for context, _ in assessed]):
+        _check_offsets(all_measured)
+    for note in context_notes(contexts):
         _log.info(note)
     frames = []
-    for context, task in assessed:
-        found = training_labels(context, task, repairs.get(task.name, ()), force_offsets)
-        frames.append(_frame(context, found))
-        where = f"Task '{task.name}': " if len(assessed) > 1 else ""
-        _log.info(where + " ".join(_account(task, found)))
-        accuracy = exported_accuracy(context, task, force_offsets=force_offsets)
+    for measured, task in zip(all_measured, tasks, strict=True):
+        found = training_labels(measured, task, repairs.get(task.name, ()), force_offsets)
+        frames.append(_frame(measured.context, found))
+        where = f"Task '{task.name}': " if len(tasks) > 1 else ""
+        _log.info(where + " ".join(_account(measured, task, found)))
+        accuracy = exported_accuracy(measured, task, force_offsets=force_offsets)
         _log.info(where + _quality(task, accuracy, bool(repairs.get(task.name))))
     return pl.concat(frames, how="diagonal")
 
 
-def _assessed(dataset: Dataset) -> list[tuple[Context, Task]]:
-    contexts = make_contexts(dataset)
-    return list(zip(contexts, assess(contexts, dataset.findings)[0], strict=True))
+def _recovers(dataset: Dataset) -> bool:
+    return any(task.exports_offsets for task in assess(make_contexts(dataset), ()).tasks)
 
 
-def _recovers(assessed: list[tuple[Context, Task]]) -> bool:
-    return any(offsets_help(task, own_recovery(task)) for _, task in assessed)
-
-
-def _check_offsets(tasks: list[Task]) -> None:
-    recoveries = [one for task in tasks if (one := own_recovery(task))]
+def _check_offsets(tasks: list[Measured]) -> None:
+    recoveries = [task.own_offsets.recovery for task in tasks if task.own_offsets]
     if not recoveries:
-        scored = next((one.annotator for task in tasks for one in task.recoveries), None)
+        scored = next((one.recovery.annotator for task in tasks for one in task.offsets), None)
         fix = f"Add --train-on {scored}." if scored else "Pass --scores, or --model and --prompt."
         raise AnnotauditError(f"--force-offsets needs the scores of the model to train on. {fix}")
     if not any(one.fitted_to for one in recoveries):
@@ -107,27 +98,32 @@ def _objection(recovery: Recovery) -> str:
     return f"their verdict is {recovery.verdict}"
 
 
-def _account(task: Task, found: TrainingLabels) -> Iterator[str]:
+def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[str]:
+    context, offsets = measured.context, measured.own_offsets
     has_gold = any(one.role == "gold" for one in task.annotators)
-    combined = DERIVED[task.train_on if task.train_on in COMBINATIONS else "vote"]
+    combined = spoken((context.default if context.learnt else task.train_on) or "")
     checked = "the reference" if has_gold else "people"
     kinds = ("with no label", "from the model", f"from {combined}", "corrected", f"from {checked}")
     counts = np.bincount(found.sources + 1, minlength=len(kinds))
     parts = [f"{n:,} {kind}" for n, kind in zip(counts[::-1], kinds[::-1], strict=True) if n]
     yield f"Items: {', '.join(parts)}. Marked for review: {(found.reasons >= 0).sum():,}."
-    recovery = own_recovery(task)
+    if gone := gone_classes(context, found.labels):
+        yield gone_sentence([f"'{label}'" for label in gone])
+    if not task.n_unchecked:
+        return
+    recovery = offsets.recovery if offsets else None
     if recovery and found.n_offset:
-        if not offsets_help(task, recovery):
+        if not task.exports_offsets:
             yield f"The offsets were forced, although {_objection(recovery)}."
         elif not recovery.meets_max_miss:
             yield "The corrected labels are not shown to meet the accepted miss rate."
         if n_unscored := task.n_items - found.n_offset:
             yield f"{n_unscored:,} items have no scores to correct: `annotaudit score` makes them."
         return
-    other = next((one for one in task.recoveries if offsets_help(task, one)), None)
+    other = next((one.recovery for one in measured.offsets if one.are_exported), None)
     if recovery:
         yield f"Offsets were not applied, as {_objection(recovery)}."
-    elif other and task.train_on != REPAIRED:
+    elif other and not context.learnt:
         yield f"--train-on {other.annotator} would give that model's corrected labels."
     if task.verdict != "pass" and counts[1:4].any():
         yield f"The audit's verdict on these labels is {task.verdict}: see `annotaudit audit`."

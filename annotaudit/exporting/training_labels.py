@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context
+from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.repair.advice import is_quick
-from annotaudit.checks.repair.exported import offsets_help, own_recovery
-from annotaudit.checks.repair.learning import Learnt, learn, why_no_repair
+from annotaudit.checks.repair.learning import learn, why_no_repair
 from annotaudit.schema.base import LABEL_SOURCES
 from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.offsets import apply_offsets
 from annotaudit.stats.patterns import count_votes, strict_plurality
 from annotaudit.stats.rules import precision_verdict
 from annotaudit.table import MISSING, TIE, UNLABELLABLE, Answers
@@ -49,8 +49,9 @@ class TrainingLabels:
 
 
 def training_labels(
-    context: Context, task: Task, repairs: Sequence[Answers], force_offsets: bool
+    measured: Measured, task: Task, repairs: Sequence[Answers], force_offsets: bool
 ) -> TrainingLabels:
+    context, offsets = measured.context, measured.own_offsets
     n_items, name = task.n_items, context.train_on
     base = context.default if context.learnt else name
     original = context.per_item(context.judged[base]) if base else np.full(n_items, MISSING)
@@ -60,12 +61,10 @@ def training_labels(
         n_items, LABEL_SOURCES.index("vote" if is_derived else "model"), dtype=np.int8
     )
 
-    recovery, offset = own_recovery(task), np.zeros(n_items, dtype=bool)
-    is_verified = offsets_help(task, recovery)
-    if recovery and recovery.fitted_to and (is_verified or force_offsets):
-        scores = next(one for one in context.task.scores if one.annotator == name)
-        offsets = np.array([recovery.offsets[label] for label in task.labels])
-        labels[scores.rows], offset[scores.rows] = apply_offsets(scores.values, offsets), True
+    offset, is_verified = np.zeros(n_items, dtype=bool), task.exports_offsets
+    if offsets and offsets.recovery.fitted_to and (is_verified or force_offsets):
+        offset = offsets.labels >= 0
+        labels = np.where(offset, offsets.labels, labels)
     changed = labels != original
     sources[changed] = LABEL_SOURCES.index("corrected")
 
@@ -83,7 +82,9 @@ def training_labels(
         applies["likely-wrong"] = _likely_wrong(context.learnt, labels, ~settled & (labels >= 0))
     else:
         least = context.study.min_precision
-        hiding, doubtful = _risky_labels(task, name, recovery if is_verified else None, least)
+        hiding, doubtful = _risky_labels(
+            task, name, offsets.recovery if offsets and is_verified else None, least
+        )
         kind = np.maximum(labels, 0), (offset & is_verified).astype(np.intp)
         applies |= {
             "unverified-offsets": changed & (not is_verified),

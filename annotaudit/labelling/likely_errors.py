@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context
 from annotaudit.checks.repair.exported import review_curve, unchecked
-from annotaudit.checks.repair.learning import Learnt, guess, learn, why_no_repair
+from annotaudit.checks.repair.learning import guess, learn, why_no_repair
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
 from annotaudit.labelling.sheet_columns import TASK

@@ -107,7 +107,7 @@ def find_suspects(context: Context, repairs: Sequence[Answers] = ()) -> Suspects
     signs = {name: sign for name, sign in _signs(context, rows, fallback) if np.ptp(sign) > 0}
     total = sum(((s - s.mean()) / s.std() for s in signs.values()), np.zeros(len(rows)))
     n_ties = int(is_split[rows].sum())
-    misses = measure_misses(context, context.train_on, context.comparisons[context.train_on])
+    misses = measure_misses(context, context.train_on)
     return Suspects(
         context,
         fallback,

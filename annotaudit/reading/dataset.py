@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from annotaudit.candidates import VOTE
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import PREFILLED_REFERENCE
 from annotaudit.reading import progress
@@ -36,7 +37,7 @@ from annotaudit.schema.base import Finding
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.spelling import in_order, quoted
 from annotaudit.study import Study
-from annotaudit.table import VOTE, Dataset, OwnTable, TaskTable
+from annotaudit.table import Dataset, OwnTable, TaskTable
 
 _MOST_UNREAD_NOTES = 3
 

@@ -7,15 +7,14 @@ from annotaudit.findings import kind_of_finding
 from annotaudit.phrases import capital, count, joined, percent
 from annotaudit.report.commands import Step, shell_line, unused
 from annotaudit.report.numbers import short_index
+from annotaudit.report.offers import best_offer, train_on_flags
 from annotaudit.report.sections.repair import review
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.diagnosis import Remedy
-from annotaudit.schema.recovery import Recovery
-from annotaudit.schema.repair import REPAIRED
+from annotaudit.schema.repair import Repair
 
 _FIRST_SAMPLE = 300
-_NEARLY_ALL = 0.9
 
 
 def next_step(view: TaskView) -> Step:
@@ -44,10 +43,9 @@ def _choose(view: TaskView) -> Step:
         return _cheaper(view) or _export(view, "Export the labels to train on.")
     if step := _way_out(view):
         return step
-    step = _closer_rerun(view) or _best_remedy(view) or _best_ranked(view)
-    if task.verdict == "unverified":
-        return step or _more_evidence(view)
-    return step or _better_labels(view) or _follow_finding(view)
+    if step := _closer_rerun(view) or _best_remedy(view) or _better_labels(view):
+        return step
+    return _more_evidence(view) if task.verdict == "unverified" else _follow_finding(view)
 
 
 def _way_out(view: TaskView) -> Step | None:
@@ -103,8 +101,13 @@ def _more_evidence(view: TaskView) -> Step:
 
 
 def _export(view: TaskView, sentence: str, annotator: str | None = None) -> Step:
-    other = () if annotator in (None, view.task.train_on) else ("--train-on", str(annotator))
-    return Step(sentence, ("export", "-o", unused(view.place, "train"), *other))
+    """Where every item is checked, no candidate's label is written."""
+    words = ("export", "-o", unused(view.place, "train"))
+    if view.task.reference.sampling == "all-items":
+        n_ties = view.task.reference.n_ties
+        sentence = "Every item is checked, so export the reference's labels."
+        sentence += f" Review the {count(n_ties, 'item')} on which people tied." * bool(n_ties)
+    return Step(sentence, (*words, *train_on_flags(view, annotator or view.task.train_on)))
 
 
 def _model_flags(view: TaskView) -> list[str]:
@@ -203,87 +206,31 @@ def _cheaper(view: TaskView) -> Step | None:
     return _export(view, f"Export the labels of {view.who(name)}, which pass too.", name)
 
 
-def _best_ranked(view: TaskView) -> Step | None:
-    ranking, current = view.task.ranking, view.task.train_on
-    if ranking is None or not ranking.candidates:
-        return None
-    best = ranking.candidates[0]
-    # A plain audit ranks without testing, and a lead that was not tested may be chance.
-    differing = [{test.first, test.second} for test in ranking.tests if test.differ]
-    if {best.name, current} not in differing:
-        return None
-    return Step(
-        f"{capital(view.who(best.name))} does better than {view.who(current)}. Audit its labels.",
-        ("audit", "--train-on", best.name),
-    )
-
-
 def _better_labels(view: TaskView) -> Step | None:
-    """Those that meet the accepted miss rate come before those that only get nearer."""
-    task = view.task
-    recovered = [one for one in task.recoveries if one.verdict == "recovered"]
-    if task.train_on == REPAIRED and task.repair and task.repair.is_recommended:
-        reached = task.repair.macro_f1_after.value or 0
-        recovered = [one for one in recovered if (one.corrected.macro_f1.value or 0) > reached]
-    recovered.sort(key=lambda one: (not one.meets_max_miss, one.annotator != task.train_on))
-    offsets, repair = _apply_offsets(view, recovered[0]) if recovered else None, _repair(view)
-    if recovered and recovered[0].meets_max_miss:
-        return offsets
-    if recovered and recovered[0].annotator == task.train_on:
-        return _another_model(view) or offsets
-    if task.repair and any(one.is_lost for one in task.repair.classes):
-        return _another_model(view) or repair or offsets
-    return repair or _another_model(view) or offsets
-
-
-def _another_model(view: TaskView) -> Step | None:
-    # Where the models shared the items out, none of them can stand in for the whole.
-    others = [
-        one
-        for one in view.models[1:]
-        if one.verdict in ("pass", "warn") and one.n_answered >= _NEARLY_ALL * view.task.n_items
-        if one.verdict == "pass" or all(cell.miss_verdict == "clear" for cell in one.classes)
-    ]
-    if not others or view.task.verdict != "fail":
+    task, best = view.task, best_offer(view)
+    if best is None or (task.verdict == "unverified" and not best.is_usable):
         return None
-    better = max(others, key=lambda one: (one.verdict == "pass", one.macro_f1.value or 0))
-    merit = "pass" if better.verdict == "pass" else "miss no class too often"
-    return Step(
-        f"The labels of {view.who(better.name)} {merit}. Audit those instead.",
-        ("audit", "--train-on", better.name),
-    )
-
-
-def _repair(view: TaskView) -> Step | None:
-    task, repair = view.task, view.task.repair
-    audit = ("audit", "--train-on", REPAIRED)
-    if repair is None:
+    is_other, untried = best.name != task.train_on, task.can_repair and task.repair is None
+    repair = ("--train-on", Repair.model_fields["name"].default)
+    if untried and not (best.is_proven or (is_other and best.is_usable)):
         sentence = "Try to repair the labels from all the evidence. On this many items it is slow."
-        return Step(sentence, audit) if task.can_repair else None
-    if not repair.is_recommended:
+        return Step(sentence, ("audit", *repair)) if task.verdict != "unverified" else None
+    if not (is_other or (best.is_proven and task.verdict != "unverified")):
         return None
-    if task.train_on == REPAIRED:
-        return _export(view, "Export the repaired labels, and review the rows that are marked.")
-    return Step("Audit the repaired labels, which do better. Then export them.", audit)
-
-
-def _apply_offsets(view: TaskView, recovery: Recovery) -> Step:
-    still = {
-        True: "",
-        False: " Review them: they still miss too much.",
-        None: " Review them: they may still miss too much.",
-    }[recovery.meets_max_miss]
-    sentence = f"Export the labels of {view.who(recovery.annotator)}, corrected by offsets.{still}"
-    step, repair = _export(view, sentence, recovery.annotator), view.task.repair
-    if repair is None and view.task.can_repair:
-        step.afterwards = "Repair may do better: audit with `--train-on repaired`."
-    elif repair and repair.is_recommended:
-        after, corrected = repair.macro_f1_after, recovery.corrected.macro_f1
-        if round(after.value or 0, 2) > round(corrected.value or 0, 2):
-            step.afterwards = (
-                f"Repair reaches a macro-F1 of {short_index(after)}, against "
-                f"{short_index(corrected)}: for that, audit with `--train-on repaired`."
-            )
+    labels = f"the labels of {view.who(best.name)}{best.how}"
+    if is_other and task.reference.sampling == "all-items":
+        sentence = f"{capital(labels)} do better. Audit those instead."
+        return Step(sentence, ("audit", *train_on_flags(view, best.name)))
+    own = view.subject.macro_f1 if view.subject and is_other else None
+    lead = (
+        f": their macro-F1 is {short_index(best.macro_f1)}, against {short_index(own)}"
+        if own
+        else ""
+    )
+    still = {True: "", False: "still miss", None: "may still miss"}[best.is_usable]
+    review = f" Review the rows that are marked: they {still} too much." * bool(still)
+    step = _export(view, f"Export {labels}{lead}.{review}", best.name)
+    step.afterwards = f"Repair may do better: audit with `{' '.join(repair)}`." * untried
     return step
 
 
@@ -327,7 +274,5 @@ def _rerun(view: TaskView, purpose: str) -> Step:
 
 def _meanwhile(view: TaskView) -> Step:
     if view.task.reference.sampling == "all-items":
-        n_ties = view.task.reference.n_ties
-        ties = f" Review the {count(n_ties, 'item')} on which people tied." * bool(n_ties)
-        return _export(view, f"Every item is checked, so export the reference's labels.{ties}")
+        return _export(view, "")
     return review(view) or _more_evidence(view)

@@ -11,10 +11,10 @@ from annotaudit.schema.base import Verdict
 from annotaudit.schema.result import StoredResult
 
 _HEADLINES: dict[Verdict, str] = {
-    "fail": "Do not train on these labels yet",
-    "warn": "Use these labels with care",
-    "unverified": "There is not enough evidence to trust these labels",
-    "pass": "These labels are usable for training",
+    "fail": "Do not train on {} yet",
+    "warn": "Use {} with care",
+    "unverified": "There is not enough evidence to trust {}",
+    "pass": "{} are usable for training",
 }
 _SAMPLING = {
     "none": "",
@@ -28,7 +28,9 @@ _SAMPLING = {
 def headline(verdict: Verdict, views: Sequence[TaskView]) -> str:
     affected = [view.task.name for view in views if view.task.verdict == verdict]
     if len(affected) == len(views):
-        return _HEADLINES[verdict]
+        judged = {view.who(view.task.train_on) for view in views if view.is_comparison}
+        whose = f"the labels of {judged.pop()}" if len(judged) == 1 else "these labels"
+        return capital(_HEADLINES[verdict].format(whose))
     which = f"the task {named(affected[0])}" if len(affected) == 1 else ""
     return OPENINGS[verdict].format(which or f"{len(affected)} of {len(views)} tasks")
 

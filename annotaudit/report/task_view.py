@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from annotaudit.phrases import DERIVED, capital
+from annotaudit.candidates import KINDS, spoken
+from annotaudit.phrases import capital
 from annotaudit.report import numbers
 from annotaudit.report.blocks import Key
 from annotaudit.report.privacy import stored_place
@@ -14,12 +15,6 @@ from annotaudit.schema.result import StoredResult, Task
 
 FEW_ITEMS = 5
 _N_COLOURS = 5
-_MEANINGS = {
-    "vote": "each item's commonest label",
-    "any-flag": "any one LLM can overrule the fallback",
-    "dawid-skene": "a vote that weighs each LLM by how reliable it seems",
-    "repaired": "labels learnt from the checked items, and judged on held-out ones",
-}
 
 
 class TaskView:
@@ -29,7 +24,7 @@ class TaskView:
         self.task, self.findings, self.place = task, findings, place
         self.min_precision = result.min_precision
         self.max_miss, self.provenance = result.max_miss, result.provenance
-        self.n_tasks = len(result.tasks)
+        self.n_tasks, self.every_task = len(result.tasks), [self]
         self.classes = {entry.label: entry for entry in task.classes}
         self.models = sorted(
             (one for one in task.annotators if one.role in ("llm", "derived")),
@@ -49,7 +44,7 @@ class TaskView:
 
     def who(self, name: str | None) -> str:
         is_llm = any(one.name == name and one.role == "llm" for one in self.models)
-        return DERIVED[name] if name in DERIVED and not is_llm else named(name or "")
+        return spoken(name) if name in KINDS and not is_llm else named(name or "")
 
     def name(self, annotator: str) -> str:
         """For a table's cell."""
@@ -58,8 +53,8 @@ class TaskView:
     @property
     def meaning(self) -> str:
         """What the labels under audit are, where they are no LLM's own."""
-        is_derived = self.subject is not None and self.subject.role == "derived"
-        return _MEANINGS.get(self.task.train_on or "", "") if is_derived else ""
+        kind = KINDS.get(self.task.train_on or "")
+        return kind.meaning if kind and self.subject and self.subject.role == "derived" else ""
 
     @cached_property
     def _cells(self) -> dict[tuple[str, str], AnnotatorClass]:
@@ -144,4 +139,7 @@ def task_views(result: StoredResult, place: Place | None = None) -> list[TaskVie
         result.tasks, key=lambda task: (VERDICTS.index(task.verdict), not _is_repairable(task))
     )
     place = place or stored_place(result.provenance)
-    return [TaskView(task, findings[task.name], result, place) for task in tasks]
+    views = [TaskView(task, findings[task.name], result, place) for task in tasks]
+    for view in views:
+        view.every_task = views
+    return views

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from annotaudit.checks.context import Context, make_context
+from annotaudit.candidates import is_learnt
+from annotaudit.checks.candidates.contexts import make_context
+from annotaudit.checks.context import Context
 from annotaudit.checks.recovery.offsets import low_mass, prior_for
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import refuse_to_overwrite, replacing
 from annotaudit.reading import attach_scores
 from annotaudit.reading.own_outputs import is_derived, unless_scores
-from annotaudit.schema.repair import REPAIRED
 from annotaudit.scoring.words import check_assignments, label_words
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.store import ScoreFile
@@ -69,7 +70,7 @@ def with_rerun(
             stack.callback(release_model)
             scorer = stack.enter_context(scorer_for(study, folder and folder / SCORES))
         for task, source, has_prompt in prompted:
-            items = task.items[rows_to_rerun(make_context(task, study, n_tasks), has_prompt)]
+            items = task.items[rows_to_rerun(make_context(task, dataset), has_prompt)]
             if task.text_column is not None:
                 items = items.with_columns(text=pl.col(task.text_column))
             scores = score_items(
@@ -138,7 +139,7 @@ def rows_to_rerun(context: Context, has_prompt: Bools) -> Ints:
     if study.limit is not None:
         return np.sort(np.concatenate([labelled, others])[: study.limit])
     # Repair learns from scores only if the unchecked items have them too.
-    if study.train_on == REPAIRED:
+    if is_learnt(context.wanted):
         return np.sort(shuffled)
     needs_others = (
         not len(labelled)

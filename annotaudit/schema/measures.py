@@ -160,6 +160,8 @@ class Reference(Section):
     """Of the covered items. The verdict is for the others."""
     group: str | None = None
     """The column, given or guessed, whose values are not independent."""
+    n_choices: float = 1
+    """How many independent candidates the judged one may have been picked from."""
     partitioned: bool = False
     """Whether the vote was judged per partition, by each one's own models."""
     note: str | None = None

@@ -1,7 +1,5 @@
 """Which annotator to train on."""
 
-from typing import Literal
-
 from annotaudit.schema.base import Estimate, Section
 
 
@@ -16,7 +14,8 @@ class AltTest(Section):
 
 class Candidate(Section):
     name: str
-    kind: Literal["llm", "vote", "any-flag", "dawid-skene", "repaired"]
+    kind: str
+    """`llm`, or the name of a candidate that is made from the LLMs' labels."""
     rank: int
     """Equal for an equal macro-F1."""
     macro_f1: Estimate

@@ -70,6 +70,8 @@ class Recovery(Section):
     """The mean probability that the model puts on the labels."""
     censored_rate: float = 0.0
     margins: tuple[Margins, ...] = ()
+    n_mended: int | None = None
+    """Checked items of any class whose stored label is wrong, and whose held-out one is right."""
     n_changed: int = 0
     """Scored items whose label the offsets change."""
     n_off_target: int = 0
@@ -80,3 +82,9 @@ class Recovery(Section):
     """The verdict of each split into folds. The figures are those of a median split."""
     closer: Closer | None = None
     """Given when `stored_match` is too low for the rerun to be the same annotator."""
+
+    def is_exported(self, stored_macro_f1: float | None) -> bool:
+        """Whether they were verified, and beat the stored labels, which a rerun's may not."""
+        match, corrected = self.stored_match.value, self.corrected.macro_f1.value or 0
+        is_beaten = match is not None and match < 1 and (stored_macro_f1 or 0) >= corrected
+        return self.verdict in ("recovered", "improved") and not is_beaten

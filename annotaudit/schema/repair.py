@@ -2,8 +2,6 @@
 
 from annotaudit.schema.base import Estimate, Section
 
-REPAIRED = "repaired"
-
 
 class RepairClass(Section):
     label: str
@@ -18,6 +16,8 @@ class RepairClass(Section):
 class Repair(Section):
     """The figures after repair are out of fold, and for the rows that nobody checked."""
 
+    name: str = "repaired"
+    """For --train-on."""
     annotator: str
     """Whose labels it is compared with."""
     is_recommended: bool
@@ -31,6 +31,9 @@ class Repair(Section):
     macro_f1_after: Estimate
     gain: Estimate
     classes: tuple[RepairClass, ...]
+    meets_max_miss: bool | None = None
+    gone: tuple[str, ...] = ()
+    """Classes that checked items have, and that it gives to no other row."""
 
 
 class ReviewPoint(Section):

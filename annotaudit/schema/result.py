@@ -1,6 +1,6 @@
 """result.json."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from annotaudit.schema.base import Estimate, Finding, Section, Skipped, Verdict
 from annotaudit.schema.diagnosis import Diagnosis, Remedy
@@ -69,6 +69,10 @@ class Task(Section):
     """About how many more checked items should settle the classes that are not settled."""
     second_look: bool = False
     """Whether one person's stray flags could explain the fail."""
+
+    def with_(self, *skipped: Skipped, **fields: Any) -> "Task":
+        """With a check's sections, which are validated, and any checks that could not run."""
+        return Task(**dict(self) | {"skipped": (*self.skipped, *skipped)} | fields)
 
 
 class StoredResult(Section):

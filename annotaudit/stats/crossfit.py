@@ -30,6 +30,8 @@ class ScoredItems:
     """The dataset's items per code. Default: the scored items are the dataset."""
     groups: Ints | None = None
     """A code per item. Items that share one are not independent."""
+    rows: Ints | None = None
+    """Where the caller has each item."""
 
     @property
     def n_labels(self) -> int:

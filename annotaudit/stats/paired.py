@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from annotaudit.interval import Interval
 from annotaudit.stats.arrays import Floats, Ints
@@ -26,6 +25,8 @@ def macro_f1_difference(
     on one annotator's labels shows its wins as many light items, and the other's as a few heavy
     ones or none. So the variance is that under no difference, where heavy items make up the lead.
     """
+    from scipy.special import stdtr, stdtrit
+
     answers = (first, second)
     true = totals(truth, units.mass, n_labels + 1)
     given = [totals(said, units.mass, n_labels + 1) for said in answers]

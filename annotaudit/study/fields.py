@@ -49,6 +49,7 @@ def _assignments(value: Any) -> Any:
 
 
 def _lone_or_several(value: Any) -> Any:
+    value = _assignments(value) if isinstance(value, Mapping) else value
     names = tuple(map(as_text, value)) if isinstance(value, list | tuple) else (as_text(value),)
     return names if len(names) > 1 else next(iter(names), None)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
-from annotaudit.study.fields import Assignments, Options, Text, as_text, option
+from annotaudit.study.fields import Assignments, NameOrNames, Options, Text, as_text, option
 
 
 def prior_shares(prior: str) -> dict[str, float] | None:
@@ -70,11 +70,12 @@ def _checked_notes(assignments: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class JudgingOptions(Options):
-    train_on: Text | None = option(
+    train_on: NameOrNames = option(
         None,
-        "NAME",
+        "[TASK=]NAME",
         "Whose labels to judge and export: an LLM, vote, any-flag, dawid-skene or repaired. "
-        "Default: the only LLM, or vote.",
+        "Default: the only LLM, or vote; for compare, the winner.",
+        many=True,
     )
     max_miss: float = option(
         0.30, "RATE", "The miss rate that you accept. Default: 0.30.", gt=0, lt=1

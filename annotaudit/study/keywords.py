@@ -41,7 +41,7 @@ class CommonKeywords(TypedDict, total=False):
     group: str | None
     scores: FileName | Sequence[FileName] | Pairs | None
 
-    train_on: str | None
+    train_on: Pairs | None
     max_miss: float | None
     min_precision: float | None
     trust_reference: bool | None

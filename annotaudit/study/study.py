@@ -1,10 +1,11 @@
 """The study: every option in one object."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from annotaudit.errors import AnnotauditError, did_you_mean
+from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.study.data import DataOptions
 from annotaudit.study.fields import CommaList, Options, Text
 from annotaudit.study.judging import JudgingOptions, Prior
@@ -52,6 +53,18 @@ def for_task(study: Study, name: str) -> TaskStudy:
             "prior": own.prior or study.prior,
         }
     )
+
+
+def train_on_by_task(study: Study, tasks: Sequence[str]) -> dict[str, str | None]:
+    """What --train-on names for each task. A value that starts with no task's name is for all."""
+    values = [study.train_on] if isinstance(study.train_on, str) else study.train_on or ()
+    own = {t: v.removeprefix(f"{t}=") for v in values for t in tasks if v.startswith(f"{t}=")}
+    plain = [v for v in values if not v.startswith(tuple(f"{task}=" for task in tasks))]
+    if len(set(plain)) > 1:
+        raise AnnotauditError(
+            f"--train-on names {listed(plain)}. Give one, or TASK=NAME for any of {listed(tasks)}."
+        )
+    return {task: own.get(task, plain[0] if plain else None) for task in tasks}
 
 
 def id_columns(study: Study) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import pytest
 
 from annotaudit import audit
 from annotaudit.api.pipeline import load
-from annotaudit.checks.derived import make_contexts
+from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.measures.downstream import held_out_predictions
 from tests import simulation as sim
 from tests.lookup import class_of, task_of

@@ -21,7 +21,6 @@ from annotaudit.findings import (
 from annotaudit.interval import Interval
 from annotaudit.phrases import as_typed, count, percent, span
 from annotaudit.schema.base import Finding, Severity
-from annotaudit.schema.repair import REPAIRED
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools
 from annotaudit.table import TIE
@@ -197,7 +196,8 @@ def _poor_partitions(measured: Measured, vote: Judged) -> Iterator[Finding]:
     if not context.is_derived(vote.name):
         return
     is_kept = patterns.n_llm_votes == 1
-    if vote.name == REPAIRED:  # it keeps a lone model's labels only where nobody checked them
+    if context.candidates[vote.name].learnt:
+        # It keeps a lone model's labels only where nobody checked them.
         is_kept &= ~context.evidence.coverage.frame & ~context.evidence.uncovered
     for name in patterns.voters:
         n_alone = patterns.count((patterns.llm[name] >= 0) & is_kept)

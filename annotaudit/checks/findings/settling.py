@@ -56,11 +56,11 @@ def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
     for miss in model.misses:
         has_misses, has_precision = is_settled(miss)
         if not has_misses:
-            rate = rules.at_level(miss.rate, context.level)
+            rate = rules.at_level(miss.rate, context.clearing_level(model.name))
             growths.append(_growth(rate, miss.n_reference, miss_verdict, study.max_miss))
         elif not has_precision and miss.verdict != "flag":
             rate, n_given = (
-                rules.at_level(miss.precision.rate, context.level),
+                rules.at_level(miss.precision.rate, context.clearing_level(model.name)),
                 miss.precision.n_given,
             )
             growths.append(_growth(rate, n_given, precision_verdict, study.min_precision))

@@ -18,7 +18,6 @@ from annotaudit.schema.measures import Annotator, AnnotatorClass, LabelCount
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.intervals import wilson
 from annotaudit.stats.patterns import totals
-from annotaudit.stats.quality import Overall, quality
 from annotaudit.table import Answers
 
 _MOST_DESTINATIONS = 6
@@ -44,7 +43,7 @@ def model_section(
             n_missed=miss.n_missed,
             miss_rate=estimate(miss.rate, miss.why_undefined),
             precision=estimate(miss.precision.rate, "no checked item got this label"),
-            false_flag_rate=estimate(miss.false_flag_rate, _why_no_figure(measured, model)),
+            false_flag_rate=estimate(miss.false_flag_rate, why_no_figure(context, model)),
             miss_verdict=miss.verdict,
             evidence=miss.evidence,
             precision_verdict=miss.precision.verdict,
@@ -120,8 +119,8 @@ def _share(given: Ints, label: int | None) -> Estimate:
     return estimate(wilson(given[label], given.sum()), "gave no labels")
 
 
-def _why_no_figure(measured: Measured, model: Judged) -> str:
-    if measured.context.evidence.kind == "none":
+def why_no_figure(context: Context, model: Judged) -> str:
+    if context.evidence.kind == "none":
         return "no reference labels"
     if not model.comparison.covers_dataset:
         return "cannot be estimated: a large part of the dataset has no reference labels at all"
@@ -154,8 +153,8 @@ def _destinations(labels: Sequence[str], counts: Ints, label: int) -> tuple[Labe
 def _overall(measured: Measured, model: Judged) -> dict[str, Any]:
     context, matched = measured.context, model.comparison.weighted
     matched = matched.where((matched.reference >= 0) & model.comparison.covers_dataset)
-    truth, units, reason = matched.reference, matched.units, _why_no_figure(measured, model)
-    found, scale = overall_quality(context, model.name, model.comparison), context.task.scale
+    truth, units, reason = matched.reference, matched.units, why_no_figure(context, model)
+    found, scale = model.quality, context.task.scale
     no_kappa = "constant output: both sides use one label" if len(truth) else reason
     baseline = estimate(None, "no fallback label; name one with --fallback")
     if measured.context.fallback:
@@ -167,11 +166,3 @@ def _overall(measured: Measured, model: Judged) -> dict[str, Any]:
         "cohen_kappa": estimate(found.cohen_kappa, no_kappa),
         "weighted_kappa": None if scale is None else estimate(found.weighted_kappa, no_kappa),
     }
-
-
-def overall_quality(context: Context, name: str, comparison: Comparison) -> Overall:
-    matched = comparison.weighted
-    matched = matched.where((matched.reference >= 0) & comparison.covers_dataset)
-    scale = None if context.task.scale is None else np.array(context.task.scale)
-    rng = context.rng(name, "quality")
-    return quality(matched.reference, matched.said, matched.units, context.n_labels, rng, scale)

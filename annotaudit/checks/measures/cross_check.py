@@ -8,9 +8,11 @@ import numpy as np
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.agreement import Among
+from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import missing_extra
 from annotaudit.interval import Interval
 from annotaudit.schema.measures import CrossCheck
+from annotaudit.schema.result import Task
 from annotaudit.stats.agreement import Coefficients, coefficients
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.patterns import totals
@@ -24,7 +26,11 @@ def require_libraries() -> None:
         raise missing_extra("verify", "--cross-check")
 
 
-def cross_checks(context: Context) -> Iterator[CrossCheck]:
+def with_cross_checks(measured: Measured, task: Task) -> Task:
+    return task.with_(cross_checks=tuple(_cross_checks(measured.context)))
+
+
+def _cross_checks(context: Context) -> Iterator[CrossCheck]:
     patterns = context.patterns
     panels: dict[Among, Ints] = {"llm": patterns.llm_votes, "human": patterns.human_votes}
     for among, votes in panels.items():

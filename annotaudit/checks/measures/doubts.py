@@ -63,8 +63,8 @@ def _with_wrong_skips(context: Context, name: str, label: int) -> Miss:
         human_votes=patterns.human_votes + votes,
     )
     evidence = reweighed(context.evidence, filled)
-    worst = replace(context, patterns=filled, evidence=evidence, judged={name: said})
-    return measure_misses(worst, name, worst.comparisons[name], [label])[0]
+    worst = replace(context, patterns=filled, evidence=evidence)
+    return measure_misses(worst, name, [label])[0]
 
 
 def _survives_uncovered(context: Context, name: str, label: int, miss: Miss) -> bool:
@@ -79,7 +79,8 @@ def _survives_uncovered(context: Context, name: str, label: int, miss: Miss) -> 
     kept = n_given / max(n_given + unknown @ (said == label), 1)
 
     rate, precision = (
-        rules.at_level(one, context.level) for one in (miss.rate, miss.precision.rate)
+        rules.at_level(one, context.clearing_level(name))
+        for one in (miss.rate, miss.precision.rate)
     )
     rate = rate and Interval(*(bound + (1 - bound) * shift for bound in rate))
     precision = precision and Interval(*(bound * kept for bound in precision))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ class Predictions:
     labels: Ints
 
 
-def downstream_sections(measured: Measured, task: Task) -> dict[str, Any]:
+def with_downstream(measured: Measured, task: Task) -> Task:
     context = measured.context
     reason = _obstacle(context)
     found = [] if reason else held_out_predictions(context)
@@ -60,7 +60,7 @@ def downstream_sections(measured: Measured, task: Task) -> dict[str, Any]:
         reason = "Corrected labels need scores. Pass --scores, or --model and --prompt."
         skipped.append(Skipped(check="downstream-corrected", reason=reason))
     sections = tuple(_section(context, predictions) for predictions in found)
-    return {"downstream": sections, "skipped": (*task.skipped, *skipped)}
+    return task.with_(*skipped, downstream=sections)
 
 
 def _obstacle(context: Context) -> str | None:

@@ -12,10 +12,10 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.error_table import shortened
+from annotaudit.checks.measures.measured import Measured
 from annotaudit.schema.measures import Example
 from annotaudit.schema.result import ERROR_COLUMNS, MOST_ERRORS, Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.offsets import apply_offsets
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rules import VERIFIED
 from annotaudit.table import ITEM, MISSING, TIE
@@ -38,28 +38,27 @@ class _Cells(NamedTuple):
 
 
 def list_errors(
-    contexts: Sequence[Context], tasks: Sequence[Task]
+    measured: Sequence[Measured], tasks: Sequence[Task]
 ) -> tuple[list[Task], pl.DataFrame]:
     """The tasks with their examples, and the rows of errors.csv."""
-    cells = [list(_cells(context)) for context in contexts]
+    cells = [list(_cells(one.context)) for one in measured]
     counts = np.concatenate([[0], *(one.counts for own in cells for one in own)])
     quotas, end = _shared_out(counts, MOST_ERRORS), 1
     longest = int(np.clip(_MOST_CHARACTERS // max(quotas.sum(), 1), *_LONGEST_IN_A_CELL))
     n_examples = max(_MOST_EXAMPLES // max(len(tasks), 1), _FEWEST_IN_A_TASK)
     listed, frames = [], [pl.DataFrame(schema=dict.fromkeys(ERROR_COLUMNS, pl.String))]
-    for context, task, own in zip(contexts, tasks, cells, strict=True):
+    for found, task, own in zip(measured, tasks, cells, strict=True):
+        context = found.context
         start, end = end, end + sum(len(one.counts) for one in own)
         fields: dict[str, Any] = {"n_listed_errors": 0}
         if quotas[start:end].any():
             rows, chosen = _draw(context, own, np.split(quotas[start:end], len(own)))
             frames.append(
-                _frame(context, task, {one.annotator: rows[one.places] for one in chosen}, longest)
+                _frame(found, {one.annotator: rows[one.places] for one in chosen}, longest)
             )
             fields["n_listed_errors"] = frames[-1].height
             if context.study.examples:
-                fields["examples"] = _examples(
-                    context, task, rows[_first_items(chosen, n_examples)]
-                )
+                fields["examples"] = _examples(found, rows[_first_items(chosen, n_examples)])
         listed.append(task.model_copy(update=fields))
     return listed, pl.concat(frames)
 
@@ -136,8 +135,9 @@ def _first_items(chosen: list[_Chosen], most: int) -> Ints:
     return np.sort(list(in_turn)[:most])
 
 
-def _frame(context: Context, task: Task, wrong: dict[str, Ints], longest: int) -> pl.DataFrame:
+def _frame(measured: Measured, wrong: dict[str, Ints], longest: int) -> pl.DataFrame:
     """`wrong` has each annotator's rows."""
+    context = measured.context
     table, of_item, rows = context.task, context.patterns.of_item, np.concatenate([*wrong.values()])
     labels = pl.Series([*table.labels, None], dtype=pl.String)
 
@@ -161,7 +161,7 @@ def _frame(context: Context, task: Task, wrong: dict[str, Ints], longest: int) -
         pl.Series([*wrong]).gather(np.repeat(range(len(wrong)), [*map(len, wrong.values())])),
         named(context.patterns.reference[of_item[rows]]),
         label,
-        named(*(_corrected(context, task, name, own) for name, own in wrong.items())),
+        named(*(_corrected(measured, name, own) for name, own in wrong.items())),
         raw,
         text,
     )
@@ -180,21 +180,17 @@ def _raw_answers(context: Context, name: str, rows: Ints) -> pl.Series:
     return answers.raw.gather(records).cast(pl.String)
 
 
-def _corrected(context: Context, task: Task, name: str, rows: Ints) -> Ints:
-    """The label after the repair that is trained on, or after offsets that were shown to help."""
-    if context.learnt and name == context.default:
-        return context.learnt.labels[rows]
-    codes = np.full(len(rows), MISSING, dtype=np.int32)
-    for scores, recovery in zip(context.task.scores, task.recoveries, strict=True):
-        if scores.annotator == name and recovery.verdict in VERIFIED:
-            is_scored = np.isin(rows, scores.rows)
-            values = scores.values[np.searchsorted(scores.rows, rows[is_scored])]
-            offsets = np.array([recovery.offsets[label] for label in task.labels])
-            codes[is_scored] = apply_offsets(values, offsets)
-    return codes
+def _corrected(measured: Measured, name: str, rows: Ints) -> Ints:
+    """The held-out label of the repair that is trained on, or of offsets that help."""
+    if (learnt := measured.context.learnt) and name == measured.context.default:
+        return learnt.labels[rows]
+    helping = (one for one in measured.offsets if one.recovery.verdict in VERIFIED)
+    own = (one.labels[rows] for one in helping if one.recovery.annotator == name)
+    return next(own, np.full(len(rows), MISSING))
 
 
-def _examples(context: Context, task: Task, rows: Ints) -> tuple[Example, ...]:
+def _examples(measured: Measured, rows: Ints) -> tuple[Example, ...]:
+    context = measured.context
     pattern, labels = context.patterns.of_item[rows], context.task.labels
     fields: dict[int, dict[str, Any]] = {
         row: {"answers": {}, "raw": {}, "corrected": {}, "tied": []} for row in rows.tolist()
@@ -204,7 +200,7 @@ def _examples(context: Context, task: Task, rows: Ints) -> tuple[Example, ...]:
             if code != MISSING:
                 one["answers"][name] = labels[code] if code >= 0 else None
     wrong = {name: rows[_is_wrong(context, name, pattern)] for name in context.judged}
-    errors = _frame(context, task, wrong, _LONGEST_IN_AN_EXAMPLE).iter_rows()
+    errors = _frame(measured, wrong, _LONGEST_IN_AN_EXAMPLE).iter_rows()
     for row, error in zip(np.concatenate([*wrong.values()]).tolist(), errors, strict=True):
         one = fields[row]
         _, one["item"], name, one["reference"], label, corrected, raw, one["text"] = error

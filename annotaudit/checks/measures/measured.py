@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.agreement import measure_agreement
 from annotaudit.checks.measures.answers import asked
@@ -11,19 +13,23 @@ from annotaudit.checks.measures.collapse import Collapse, check_collapse
 from annotaudit.checks.measures.doubts import Doubt, find_doubts
 from annotaudit.checks.measures.misses import Miss, measure_misses
 from annotaudit.checks.measures.panel import Panel, judge_panel
+from annotaudit.checks.recovery.offsets import Offsets, check_recovery
 from annotaudit.checks.reference.comparison import Comparison
+from annotaudit.schema.base import estimate
 from annotaudit.schema.measures import Agreement, Agreements
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools
+from annotaudit.stats.quality import Overall, quality
 from annotaudit.stats.significance import holm
 
 
 @dataclass(frozen=True)
 class Judged:
-    """An LLM or the vote."""
+    """A candidate against the reference. Every one is measured alike."""
 
     name: str
     comparison: Comparison
+    quality: Overall
     misses: list[Miss]
     doubts: list[set[Doubt]]
     """By label, as are the misses."""
@@ -36,6 +42,8 @@ class Judged:
 class Measured:
     context: Context
     models: dict[str, Judged]
+    offsets: list[Offsets]
+    """One for each model that has scores."""
     agreement: Agreements
     llm_agreement: list[Agreement | None]
     """By label, as are the next two."""
@@ -48,17 +56,47 @@ class Measured:
         return self.models.get(self.context.train_on or "")
 
     @property
+    def own_offsets(self) -> Offsets | None:
+        name = self.context.train_on
+        return next((one for one in self.offsets if one.recovery.annotator == name), None)
+
+    @property
     def fallback_label(self) -> int | None:
         return self.context.fallback.label if self.context.fallback else None
 
 
+def judge(context: Context, name: str) -> Judged:
+    comparison, misses = context.comparison(name), measure_misses(context, name)
+    matched = comparison.weighted
+    matched = matched.where((matched.reference >= 0) & comparison.covers_dataset)
+    scale = None if context.task.scale is None else np.array(context.task.scale)
+    rng, fallback = context.rng(name, "quality"), context.fallback
+    return Judged(
+        name,
+        comparison,
+        quality(matched.reference, matched.said, matched.units, context.n_labels, rng, scale),
+        misses,
+        find_doubts(context, name, misses),
+        check_collapse(context, comparison, fallback, misses) if fallback else None,
+        asked(context, name),
+    )
+
+
 def measure(context: Context) -> Measured:
-    fallback, models = context.fallback, {}
-    for name, comparison in context.comparisons.items():
-        misses = measure_misses(context, name, comparison)
-        collapse = check_collapse(context, comparison, fallback, misses) if fallback else None
-        doubts = find_doubts(context, name, misses)
-        models[name] = Judged(name, comparison, misses, doubts, collapse, asked(context, name))
+    fallback, models = context.fallback, {name: judge(context, name) for name in context.candidates}
+    macro_f1 = {name: one.quality.macro_f1 for name, one in models.items()}
+    offsets = [
+        check_recovery(
+            context.task,
+            scores,
+            reference=context.per_item(context.patterns.reference),
+            strata=context.item_strata(),
+            fallback=fallback.label if fallback else None,
+            study=context.study,
+            stored_macro_f1=estimate(macro_f1.get(scores.annotator)).value,
+        )
+        for scores in context.task.scores
+    ]
     llm, llm_by_class = measure_agreement(context, "llm")
     human, human_by_class = measure_agreement(context, "human")
     panels = [
@@ -68,7 +106,7 @@ def measure(context: Context) -> Measured:
         for label, agreement in enumerate(llm_by_class)
     ]
     agreements = Agreements(llm=llm, human=human)
-    return Measured(context, models, agreements, llm_by_class, human_by_class, panels)
+    return Measured(context, models, offsets, agreements, llm_by_class, human_by_class, panels)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.against_people import may_become_decisive, weighed
 from annotaudit.checks.measures.precision import Precision, judge_precision
-from annotaudit.checks.reference.comparison import Comparison, Matched, Strata
+from annotaudit.checks.reference.comparison import Matched, Strata
 from annotaudit.interval import Interval
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import N_DRAWS, Bools, Floats
@@ -61,21 +61,23 @@ class _ClassSizes(NamedTuple):
     unanswered: Floats
 
 
-def measure_misses(
-    context: Context, name: str, comparison: Comparison, labels: Sequence[int] = ()
-) -> list[Miss]:
+def measure_misses(context: Context, name: str, labels: Sequence[int] = ()) -> list[Miss]:
     """Of every class, unless `labels` names some."""
-    rng, earlier = context.rng(name, "misses"), context.before_settling
-    first = (earlier.comparisons[name] if earlier else comparison).weighted
-    return [
-        _measure(context, comparison, first, label, rng)
-        for label in labels or range(context.n_labels)
-    ]
+    rng, first = context.rng(name, "misses"), (context.before_settling or context).comparison(name)
+    labels = labels or range(context.n_labels)
+    return [_measure(context, name, first.weighted, label, rng) for label in labels]
+
+
+def meets_max_miss(misses: Sequence[Miss]) -> bool | None:
+    """False if some class's miss rate is surely too high, True if all are cleared, else None."""
+    verdicts = {"clear" if one.evidence == "at-human-level" else one.verdict for one in misses}
+    return False if "flag" in verdicts else verdicts == {"clear"} or None
 
 
 def _measure(
-    context: Context, comparison: Comparison, first: Matched, label: int, rng: np.random.Generator
+    context: Context, name: str, first: Matched, label: int, rng: np.random.Generator
 ) -> Miss:
+    comparison, clearing = context.comparison(name), context.clearing_level(name)
     plain, weighted, max_miss = comparison.plain, comparison.weighted, context.study.max_miss
     in_class = plain.reference == label
     n_missed = round(plain.units.total(in_class & (plain.said != label)))
@@ -111,6 +113,10 @@ def _measure(
         if context.evidence.kind == "all-items":
             n_hidden = Interval(n_missed, n_missed, n_missed)
 
+    if bounds and clearing < context.level:
+        bounds = bounds._replace(
+            high=max(bounds.high, (rules.at_level(rate, clearing) or bounds).high)
+        )
     verdict = miss_verdict(bounds, n_class, max_miss)
     evidence: Evidence | Literal["gold"] | None = None
     if context.patterns.is_gold:
@@ -132,7 +138,7 @@ def _measure(
         evidence=evidence,
         p_value=None if rate is None else p_value,
         precision=judge_precision(
-            context, comparison, first, label, None if flags_unchecked else precision
+            context, name, first, label, None if flags_unchecked else precision
         ),
         n_others=round(plain.units.total(other)),
         n_false_flags=round(plain.units.total(other & (plain.said == label))),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.against_people import may_become_decisive, weighed
-from annotaudit.checks.reference.comparison import Comparison, Matched
+from annotaudit.checks.reference.comparison import Matched
 from annotaudit.interval import Interval
 from annotaudit.stats import rules
 from annotaudit.stats.ceiling import Evidence, weigh_false_flags
@@ -31,13 +31,16 @@ class Precision:
 
 
 def judge_precision(
-    context: Context, comparison: Comparison, first: Matched, label: int, rate: Interval | None
+    context: Context, name: str, first: Matched, label: int, rate: Interval | None
 ) -> Precision:
+    comparison = context.comparison(name)
     plain, least = comparison.plain, context.study.min_precision
     given = (plain.said == label) & (plain.reference >= 0)
     n_given = round(plain.units.total(given))
     n_right = round(plain.units.total(given & (plain.reference == label)))
     bounds = rules.at_level(rate, context.level)
+    if bounds and (strict := rules.at_level(rate, context.clearing_level(name))):
+        bounds = bounds._replace(low=strict.low)
     verdict = precision_verdict(bounds, n_given, least)
     if rate is None or bounds is None or n_given < rules.FEWEST_CLASS_ITEMS or not least:
         return Precision(rate, n_given, n_right, verdict, None, None, False)

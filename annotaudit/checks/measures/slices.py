@@ -1,7 +1,6 @@
 """The train-on annotator's miss and fallback rates in each slice of the dataset."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from annotaudit.checks.measures.group_shares import group_shares
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.measures.misses import Miss, measure_misses
 from annotaudit.checks.measures.slice_values import slice_values
-from annotaudit.checks.reference.comparison import compare_with_reference
 from annotaudit.checks.reference.evidence import with_arrays
 from annotaudit.findings import POOR_SLICE
 from annotaudit.phrases import as_typed, count, span
@@ -115,7 +113,7 @@ def _parts(measured: Measured, name: str, column: str) -> list[_Part]:
         if measured.fallback_label is not None:
             units = Units(patterns.counts, groups=patterns.groups)
             fallback_rate = units.rate(codes == measured.fallback_label, codes >= 0)
-        misses = measure_misses(context, name, compare_with_reference(context, name))
+        misses = measure_misses(context, name)
         parts.append(_Part(value, len(patterns.of_item), fallback_rate, misses))
     return parts
 
@@ -127,12 +125,8 @@ def _narrowed(context: Context, rows: Ints) -> Context:
         patterns.of_item[rows], return_inverse=True, return_counts=True
     )
     llm = {name: codes[kept] for name, codes in patterns.llm.items()}
-    return replace(
-        context,
-        patterns=with_arrays(patterns, kept, of_item=of_item, counts=counts.astype(float), llm=llm),
-        evidence=context.evidence.of_patterns(kept),
-        judged={name: codes[kept] for name, codes in context.judged.items()},
-    )
+    fewer = with_arrays(patterns, kept, of_item=of_item, counts=counts.astype(float), llm=llm)
+    return context.on(fewer, kept)
 
 
 def _section(measured: Measured, column: str, part: _Part, differs: list[bool]) -> Slice:

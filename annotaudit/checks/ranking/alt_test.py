@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
 
 from annotaudit.checks.context import Context, units_of
 from annotaudit.schema.ranking import AltTest
@@ -74,6 +73,8 @@ def _alt_test(context: Context, codes: Ints, people: list[_Person]) -> AltTest |
 
 def _p_below(leads: Floats, epsilon: float, units: Units) -> float:
     """A one-sided t-test that the mean is under `epsilon`: Student's, for a plain sample."""
+    from scipy.special import stdtr
+
     n, mass = len(leads), units.mass.sum()
     mean = units.total(leads) / mass
     if np.ptp(leads) == 0:

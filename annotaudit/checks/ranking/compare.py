@@ -1,27 +1,15 @@
 """What `compare` adds to an audit: more candidates, paired tests, and the alternative test."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
-from annotaudit.checks.derived import FEWEST_FOR_DAWID_SKENE
-from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.measures.misses import Miss
+from annotaudit.candidates import KINDS, opening, spoken
+from annotaudit.checks.candidates.contexts import with_candidate
+from annotaudit.checks.context import Context
+from annotaudit.checks.measures.measured import Judged, Measured, judge
 from annotaudit.checks.ranking.alt_test import FEWEST_ITEMS, alt_tests
-from annotaudit.checks.ranking.combined import (
-    Dependence,
-    combined_candidate,
-    combined_labels,
-    shared_errors,
-)
-from annotaudit.checks.ranking.order import (
-    audited_candidates,
-    find_gaps,
-    in_order,
-    lead_in_words,
-    spoken,
-    unanswered_notes,
-)
+from annotaudit.checks.ranking.order import lead_in_words, ranked, unanswered_notes
 from annotaudit.checks.ranking.pairs import paired_tests
+from annotaudit.checks.ranking.shared_errors import Dependence, shared_errors
 from annotaudit.phrases import joined, percent
 from annotaudit.schema.base import Skipped
 from annotaudit.schema.ranking import AltTest, Candidate, PairedTest, Ranking, SharedErrors
@@ -31,39 +19,50 @@ _MOST_NAMED = 4
 _ADVISED_HUMANS = 3
 
 
-def comparison_sections(measured: Measured, task: Task) -> dict[str, Any]:
-    tests = alt_tests(measured.context)
-    ranking = _ranking(measured, task, tests)
-    return {
-        "ranking": ranking,
-        "annotators": tuple(
-            one.model_copy(update={"alt_test": tests[one.name]})
-            if one.name in tests and one.role in ("llm", "derived")
-            else one
-            for one in task.annotators
-        ),
-        "skipped": (*task.skipped, *_skipped(measured, ranking, tests)),
+def winner(context: Context) -> str | None:
+    context, _ = _with_combinations(context)
+    candidates, _ = ranked(context, [judge(context, name) for name in context.candidates])
+    return next((one.name for one in candidates if one.macro_f1.value is not None), None)
+
+
+def with_comparison(measured: Measured, task: Task) -> Task:
+    tests, (context, missing) = alt_tests(measured.context), _with_combinations(measured.context)
+    models = {
+        name: measured.models.get(name) or judge(context, name) for name in context.candidates
     }
+    ranking = _ranking(context, models, task, tests)
+    annotators = tuple(
+        one.model_copy(update={"alt_test": tests[one.name]})
+        if one.name in tests and one.role in ("llm", "derived")
+        else one
+        for one in task.annotators
+    )
+    return task.with_(*_skipped(ranking, missing, tests), ranking=ranking, annotators=annotators)
 
 
-def _ranking(measured: Measured, task: Task, alt: dict[str, AltTest]) -> Ranking | None:
-    context, audited = measured.context, audited_candidates(measured, task)
-    if all(one.macro_f1.value is None for one in audited):
+def _with_combinations(context: Context) -> tuple[Context, list[Skipped]]:
+    missing = []
+    for name, kind in KINDS.items():
+        if not kind.is_learnt and name not in context.candidates:
+            made = with_candidate(context, name)
+            missing += [Skipped(check=name, reason=made)] if isinstance(made, str) else []
+            context = context if isinstance(made, str) else made
+    return context, missing
+
+
+def _ranking(
+    context: Context, models: Mapping[str, Judged], task: Task, alt: dict[str, AltTest]
+) -> Ranking | None:
+    if not any(model.quality.macro_f1 for model in models.values()):
         return None
-    combined = combined_labels(context)
-    extra = [combined_candidate(measured, kind, labels) for kind, labels in combined.items()]
-    misses = {name: model.misses for name, model in measured.models.items()}
-    misses |= {one.name: found for one, found in extra}
-    codes = context.judged | {str(kind): labels for kind, labels in combined.items()}
-    gaps = find_gaps(context, codes)
-    candidates = in_order([*audited, *(one for one, _ in extra)], gaps)
+    candidates, gaps = ranked(context, models.values())
     # In a partitioned dataset, the checked items give a combination voters that others lack.
     testable = [
         one.name
         for one in candidates
         if one.macro_f1.value is not None and (one.kind == "llm" or not task.reference.partitioned)
     ]
-    tests = paired_tests(context, {name: codes[name] for name in testable})
+    tests = paired_tests(context, {name: context.judged[name] for name in testable})
     tied = {frozenset((test.first, test.second)) for test in tests if not test.differ}
     candidates = tuple(
         one.model_copy(
@@ -72,15 +71,19 @@ def _ranking(measured: Measured, task: Task, alt: dict[str, AltTest]) -> Ranking
         for one in candidates
     )
     shared, dependence = shared_errors(context)
+    misled = [
+        KINDS[one.kind] for one in candidates if one.kind in KINDS and KINDS[one.kind].caution
+    ]
     notes = [
-        *_combination_notes(candidates, misses, task),
-        *_dependence_notes(shared, dependence, "dawid-skene" in codes),
+        *_combination_notes(candidates, models, task),
+        *_dependence_notes(shared, dependence, " ".join(kind.caution for kind in misled)),
         *_alt_test_notes(alt),
         *unanswered_notes(task),
     ]
     sentences = [lead_in_words(candidates, gaps), _outcome(candidates, tests)]
-    if dependence and "dawid-skene" in codes:
-        sentences.append("The models share errors, which undermines Dawid-Skene and the vote.")
+    if dependence and misled:
+        names = joined([*(kind.spoken for kind in misled), "the vote"])
+        sentences.append(f"The models share errors, which undermines {names}.")
     return Ranking(
         message=" ".join(filter(None, sentences)),
         candidates=candidates,
@@ -112,13 +115,11 @@ def _outcome(candidates: Sequence[Candidate], tests: Sequence[PairedTest]) -> st
         leaders.append((single, [one for one in candidates if one.kind == "llm"]))
     sentences = []
     for at, (leader, rivals) in enumerate(leaders):
-        names = {one.name: spoken(one) for one in rivals}
+        names = {one.name: spoken(one.name) for one in rivals}
         own = [test for test in tests if test.first == leader.name and test.second in names]
         if not own:
             continue
-        subject = (
-            f"The best single model, {leader.name}," if at else spoken(leader, first_word=True)
-        )
+        subject = f"The best single model, {leader.name}," if at else opening(leader.name)
         tied = [names[t.second] for t in own if t.p_value is not None and not t.differ]
         apart = [names[t.second] for t in own if t.p_value is None]
         behind = [names[t.second] for t in own if t.differ and (t.difference.value or 0) < 0]
@@ -133,20 +134,19 @@ def _outcome(candidates: Sequence[Candidate], tests: Sequence[PairedTest]) -> st
 
 
 def _combination_notes(
-    candidates: Sequence[Candidate], misses: Mapping[str, list[Miss]], task: Task
+    candidates: Sequence[Candidate], models: Mapping[str, Judged], task: Task
 ) -> Iterator[str]:
-    ways = {"vote": "The vote", "any-flag": "Taking any model's flag over the fallback"}
-    for one in (one for one in candidates if one.kind in ways):
+    for one in (one for one in candidates if one.kind != "llm"):
         rates = sorted(
             (-miss.rate.value, label)
-            for label, miss in zip(task.labels, misses[one.name], strict=True)
+            for label, miss in zip(task.labels, models[one.name].misses, strict=True)
             if miss.rate and label != task.fallback
         )
         if rates and (added := one.false_flag_rate.value) is not None:
             missed = [f"{percent(-rate)} of '{label}'" for rate, label in rates]
             yield (
-                f"{ways[one.kind]} misses {_named(missed)}, and wrongly flags {percent(added)} of "
-                f"the '{task.fallback}' items."
+                f"{opening(one.name)} misses {_named(missed)}, and wrongly flags {percent(added)} "
+                f"of the '{task.fallback}' items."
             )
     if task.reference.partitioned:
         yield (
@@ -156,20 +156,16 @@ def _combination_notes(
 
 
 def _dependence_notes(
-    shared: Sequence[SharedErrors], dependence: Dependence | None, has_dawid_skene: bool
+    shared: Sequence[SharedErrors], dependence: Dependence | None, caution: str
 ) -> Iterator[str]:
     if dependence is None:
         return
     errors = next(one for one in shared if one.label == dependence.label)
-    warning = (
-        "Dawid-Skene assumes independent errors, so it mistakes a shared error for the truth, "
-        "as a vote does. Judge it by its measured misses alone."
-    )
     yield (
         f"The models share errors on '{errors.label}' (correlation {dependence.correlation:.2f}): "
         f"all of them missed {errors.n_missed_by_all:,} of {errors.n_reference:,} items, against "
         f"{errors.n_expected:,.1f} by chance. "
-        + (warning if has_dawid_skene else "Combining them cannot remove such errors.")
+        + (caution or "Combining them cannot remove such errors.")
     )
 
 
@@ -186,16 +182,15 @@ def _alt_test_notes(tests: dict[str, AltTest]) -> Iterator[str]:
 
 
 def _skipped(
-    measured: Measured, ranking: Ranking | None, alt: dict[str, AltTest]
+    ranking: Ranking | None, missing: list[Skipped], alt: dict[str, AltTest]
 ) -> Iterator[Skipped]:
-    n_voters = len(measured.context.patterns.voters)
     if ranking is None:
         reason = "It needs reference labels for the LLMs' items. Get some with `annotaudit sample`."
         yield Skipped(check="ranking", reason=reason)
     elif len(ranking.candidates) < 2:
         yield Skipped(check="paired-tests", reason="They need two or more LLMs.")
-    elif n_voters < FEWEST_FOR_DAWID_SKENE:
-        yield Skipped(check="dawid-skene", reason="It needs three or more LLMs.")
+    else:
+        yield from missing
     if not alt:
         reason = (
             f"It needs a person with {FEWEST_ITEMS} or more items that the model and another "

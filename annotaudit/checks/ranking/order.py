@@ -2,25 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from annotaudit.candidates import opening, spoken
 from annotaudit.checks.context import Context, units_of, usable
-from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.measures.misses import Miss
-from annotaudit.checks.reference.comparison import Comparison
-from annotaudit.phrases import DERIVED, capital, joined, percent
-from annotaudit.schema.base import Estimate, estimate
+from annotaudit.checks.measures.annotators import why_no_figure
+from annotaudit.checks.measures.measured import Judged, Measured
+from annotaudit.phrases import joined, percent
+from annotaudit.schema.base import estimate
 from annotaudit.schema.ranking import Candidate, Ranking
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Ints
 from annotaudit.stats.contrast import macro_f1
 from annotaudit.study.judging import prices
 from annotaudit.table import TIE
-
-Kind = Literal["llm", "vote", "any-flag", "dawid-skene", "repaired"]
 
 _MOST_HELD_BACK = 2
 _NEGLIGIBLE_GAP = 0.01
@@ -34,45 +31,29 @@ class Gap(NamedTuple):
     """Candidates that labelled more, and do as well on the items that both labelled."""
 
 
-def ranking_section(measured: Measured, task: Task) -> dict[str, Any]:
+def with_ranking(measured: Measured, task: Task) -> Task:
     """The ranking of a plain audit, which tests nothing."""
-    audited = audited_candidates(measured, task)
-    if len(audited) < 2 or all(one.macro_f1.value is None for one in audited):
-        return {}
-    gaps = find_gaps(measured.context, measured.context.judged)
-    candidates = in_order(audited, gaps)
+    if len(measured.models) < 2 or not any(m.quality.macro_f1 for m in measured.models.values()):
+        return task
+    candidates, gaps = ranked(measured.context, measured.models.values())
     message = (
         f"{lead_in_words(candidates, gaps)} The differences are untested: `annotaudit compare` "
         "says which are real."
     )
     notes = tuple(unanswered_notes(task))
-    return {"ranking": Ranking(message=message, candidates=candidates, notes=notes)}
+    return task.with_(ranking=Ranking(message=message, candidates=candidates, notes=notes))
 
 
-def audited_candidates(measured: Measured, task: Task) -> list[Candidate]:
-    return [
-        candidate(
-            measured,
-            one.name,
-            "llm" if one.role == "llm" else one.name,  # type: ignore[arg-type]
-            one.macro_f1,
-            measured.models[one.name].comparison,
-            measured.models[one.name].misses,
-        )
-        for one in task.annotators
-        if one.role in ("llm", "derived")
-    ]
+def ranked(
+    context: Context, models: Iterable[Judged]
+) -> tuple[tuple[Candidate, ...], dict[str, Gap]]:
+    gaps = _find_gaps(context)
+    return _in_order((_standing(context, model) for model in models), gaps), gaps
 
 
-def candidate(
-    measured: Measured,
-    name: str,
-    kind: Kind,
-    macro_f1: Estimate,
-    comparison: Comparison,
-    misses: list[Miss],
-) -> Candidate:
-    context, fallback, matched = measured.context, measured.fallback_label, comparison.weighted
+def _standing(context: Context, model: Judged) -> Candidate:
+    name, misses, matched = model.name, model.misses, model.comparison.weighted
+    fallback = context.fallback.label if context.fallback else None
     rates = {label: miss.rate for label, miss in enumerate(misses) if miss.rate}
     worst = max(
         rates,
@@ -86,26 +67,26 @@ def candidate(
         false_flags = estimate(rate if fallback in rates else None, misses[fallback].why_undefined)
     return Candidate(
         name=name,
-        kind=kind,
+        kind=name if context.is_derived(name) else "llm",
         rank=0,
-        macro_f1=macro_f1,
+        macro_f1=estimate(model.quality.macro_f1, why_no_figure(context, model)),
         worst_label=None if worst is None else context.task.labels[worst],
         worst_miss_rate=estimate(
             None if worst is None else rates[worst],
             misses[0].why_undefined if misses else "no labels",
         ),
         false_flag_rate=false_flags,
-        price=_price(context, name, kind),
+        price=_price(context, name),
     )
 
 
-def _price(context: Context, name: str, kind: Kind) -> float | None:
+def _price(context: Context, name: str) -> float | None:
     costs = prices(context.study.price)
-    names = [name] if kind == "llm" else context.patterns.voters
+    names = context.patterns.voters if context.is_derived(name) else [name]
     return round(sum(costs[one] for one in names), 9) if costs.keys() >= set(names) else None
 
 
-def in_order(candidates: Iterable[Candidate], gaps: Mapping[str, Gap]) -> tuple[Candidate, ...]:
+def _in_order(candidates: Iterable[Candidate], gaps: Mapping[str, Gap]) -> tuple[Candidate, ...]:
     """By macro-F1, then by the worst miss rate. A single model goes before a combination.
 
     Skipping hard items raises macro-F1, so a candidate waits for those that it is no better than.
@@ -134,11 +115,6 @@ def in_order(candidates: Iterable[Candidate], gaps: Mapping[str, Gap]) -> tuple[
     )
 
 
-def spoken(one: Candidate, *, first_word: bool = False) -> str:
-    name = DERIVED.get(one.kind)
-    return one.name if name is None else capital(name) if first_word else name
-
-
 def lead_in_words(candidates: Sequence[Candidate], gaps: Mapping[str, Gap]) -> str:
     """Who leads, and whose figures are flattered by the items that they left out."""
     scores = [one.macro_f1.value or 0 for one in candidates]
@@ -154,24 +130,24 @@ def lead_in_words(candidates: Sequence[Candidate], gaps: Mapping[str, Gap]) -> s
     for one in sorted(held_back, key=lambda one: -(one.macro_f1.value or 0))[:_MOST_HELD_BACK]:
         rivals = [c for c in candidates if c.name in gaps[one.name].no_better_than]
         sentences.append(
-            f"{_gap_clause(one, gaps)}, and is no better than {spoken(rivals[0])} on the items "
-            f"that both labelled, so it ranks lower despite its {one.macro_f1.value:.2f}."
+            f"{_gap_clause(one, gaps)}, and is no better than {spoken(rivals[0].name)} on the "
+            f"items that both labelled, so it ranks lower despite its {one.macro_f1.value:.2f}."
         )
     return " ".join(sentences)
 
 
 def _gap_clause(one: Candidate, gaps: Mapping[str, Gap]) -> str:
     share = percent(gaps[one.name].share)
-    return f"{spoken(one, first_word=True)} gave no label on {share} of the items"
+    return f"{opening(one.name)} gave no label on {share} of the items"
 
 
 def _leader_sentence(candidates: Sequence[Candidate], scores: Sequence[float]) -> str:
     best = candidates[0]
-    if len(level := [spoken(one) for one in candidates if one.rank == 1]) > 1:
-        names = joined([spoken(best, first_word=True), *level[1:]], 5)
+    if len(level := [spoken(one.name) for one in candidates if one.rank == 1]) > 1:
+        names = joined([opening(best.name), *level[1:]], 5)
         return f"{names} tie for first, with a macro-F1 of {best.macro_f1.value:.2f}."
     claim = "has the highest macro-F1," if scores[0] == max(scores) else "leads with a macro-F1 of"
-    sentence = f"{spoken(best, first_word=True)} {claim} {best.macro_f1.value:.2f}"
+    sentence = f"{opening(best.name)} {claim} {best.macro_f1.value:.2f}"
     if (worst := best.worst_miss_rate.value) is None:
         return f"{sentence}."
     sentence += f", and misses {percent(worst)} of its worst class, '{best.worst_label}'."
@@ -180,7 +156,9 @@ def _leader_sentence(candidates: Sequence[Candidate], scores: Sequence[float]) -
     ]
     lowest, safest = min(rates, key=lambda pair: pair[0])
     if percent(lowest) != percent(worst):
-        sentence += f" The lowest worst-class miss rate is {percent(lowest)}, by {spoken(safest)}."
+        sentence += (
+            f" The lowest worst-class miss rate is {percent(lowest)}, by {spoken(safest.name)}."
+        )
     return sentence
 
 
@@ -194,10 +172,10 @@ def unanswered_notes(task: Task) -> Iterable[str]:
             )
 
 
-def find_gaps(context: Context, codes: Mapping[str, Ints]) -> dict[str, Gap]:
-    """`codes` are per pattern. Candidates with no gap to speak of are left out."""
+def _find_gaps(context: Context) -> dict[str, Gap]:
+    """Candidates with no gap to speak of are left out."""
     rows, n_labels = np.flatnonzero(usable(context)), context.n_labels
-    said = {name: np.where(c[rows] == TIE, n_labels, c[rows]) for name, c in codes.items()}
+    said = {name: np.where(c[rows] == TIE, n_labels, c[rows]) for name, c in context.judged.items()}
     mass = units_of(context, rows, context.patterns.counts[rows]).mass
     total = mass[np.any([own >= 0 for own in said.values()], axis=0)].sum()
     if not total:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from annotaudit.schema.base import estimate
-from annotaudit.schema.recovery import ClassQuality, Margins, Quality, Recovery
+from annotaudit.schema.recovery import ClassQuality, Margins, Quality
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.correction import Rates, error_rates, interval_of
 from annotaudit.stats.crossfit import ScoredItems
@@ -68,14 +68,6 @@ def meets_max_miss(quality: Quality, max_miss: float) -> bool | None:
         for each in quality.classes
     }
     return False if "flag" in verdicts else verdicts == {"clear"} or None
-
-
-def stored_is_better(recovery: Recovery, stored_macro_f1: float | None) -> bool:
-    """Offsets are tested against the rerun's own labels, which may be worse than the stored."""
-    match, corrected = recovery.stored_match.value, recovery.corrected.macro_f1.value
-    if match is None or corrected is None or stored_macro_f1 is None:
-        return False
-    return match < 1 and stored_macro_f1 >= corrected
 
 
 def label_mass(scores: Scores) -> float | None:

@@ -1,6 +1,6 @@
 """Can an offset on each label's score get the missed items back?"""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,6 @@ from annotaudit.checks.recovery.figures import (
     margin_histograms,
     meets_max_miss,
     quality,
-    stored_is_better,
 )
 from annotaudit.checks.recovery.likeness import closer, stored_match
 from annotaudit.checks.recovery.wording import explain
@@ -29,9 +28,17 @@ from annotaudit.stats.rules import LOWEST_MASS, VERIFIED
 from annotaudit.study import Study
 from annotaudit.study.judging import prior_shares
 from annotaudit.study.study import for_task
-from annotaudit.table import ITEM, Scores, TaskTable
+from annotaudit.table import ITEM, MISSING, Scores, TaskTable
 
 _ROWS_AT_ONCE = 8192
+
+
+class Offsets(NamedTuple):
+    recovery: Recovery
+    findings: list[Finding]
+    labels: Ints
+    """Per item: held out where it is checked, and missing where it has no scores."""
+    are_exported: bool
 
 
 def check_recovery(
@@ -43,7 +50,7 @@ def check_recovery(
     fallback: int | None,
     study: Study,
     stored_macro_f1: float | None = None,
-) -> tuple[Recovery, list[Finding]]:
+) -> Offsets:
     """Fit offsets to one model's scores, and test them on items that they were not fitted to.
 
     `reference` and `strata` have a code per item of the task. A negative reference is none, and
@@ -59,6 +66,13 @@ def check_recovery(
 
     truth, before = items.reference[items.checked], items.native[items.checked]
     after = comparison.labels if comparison else before
+    labels = np.full(task.n_items, MISSING, dtype=np.int16)
+    rows = np.asarray(items.rows)
+    labels[rows], labels[rows[items.checked]] = relabelled, after
+    stored = next(one for one in task.annotators if one.name == scores.annotator).dense(
+        task.n_items
+    )
+    is_mended = (reference >= 0) & (stored >= 0) & (stored != reference) & (labels == reference)
     gained = (after == missed) & (before != missed)
     corrected = quality(task.labels, items, found, relabelled, rng, corrected=True)
     is_covered = found.shortage != "unchecked-strata"
@@ -82,6 +96,7 @@ def check_recovery(
         p_value=comparison.p_value if comparison else None,
         label=None if missed is None else task.labels[missed],
         n_recovered=int((gained & (truth == missed)).sum()),
+        n_mended=int(is_mended.sum()),
         n_false_flags_added=int((gained & (truth != missed)).sum()),
         meets_max_miss=meets_max_miss(corrected, study.max_miss) if is_covered else None,
         stored_match=match,
@@ -98,7 +113,8 @@ def check_recovery(
     )
     n_checked = np.count_nonzero((reference >= 0) & (True if strata is None else strata >= 0))
     message, next_step = explain(recovery, found, task, study.max_miss, int(n_checked))
-    if recovery.verdict in VERIFIED and stored_is_better(recovery, stored_macro_f1):
+    are_exported = recovery.is_exported(stored_macro_f1)
+    if recovery.verdict in VERIFIED and not are_exported:
         message += f" The stored labels do as well or better, at {stored_macro_f1:.2f}."
         next_step = "Keep them, and check that the scores come from the same model and prompt."
     if scores.run and (n := scores.run.n_unlabelled):
@@ -106,18 +122,12 @@ def check_recovery(
     next_step = recovery.closer.advice if recovery.closer else next_step
     recovery = recovery.model_copy(update={"message": f"{message} {next_step}"})
     findings = low_mass(task.name, scores.annotator, recovery.label_mass, scores.run)
-    if recovery.verdict != "recovered":
-        return recovery, findings
-    return recovery, [
-        *findings,
-        RECOVERABLE.on(
-            task.name,
-            annotator=scores.annotator,
-            label=recovery.label,
-            outcome=message,
-            advice=next_step,
-        ),
-    ]
+    if recovery.verdict == "recovered":
+        who, label = scores.annotator, recovery.label
+        findings += [
+            RECOVERABLE.on(task.name, annotator=who, label=label, outcome=message, advice=next_step)
+        ]
+    return Offsets(recovery, findings, labels, are_exported)
 
 
 def low_mass(task: str, annotator: str, mass: float | None, run: ModelRun | None) -> list[Finding]:
@@ -151,6 +161,7 @@ def scored_items(
         strata=None if strata is None else strata[rows],
         stratum_sizes=sizes,
         groups=None if task.groups is None else task.groups[rows],
+        rows=rows,
     )
 
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.checks.context import Context
+from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import listed
 from annotaudit.interval import Interval
 from annotaudit.phrases import percent
 from annotaudit.schema.base import estimate
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
+from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.rates import Units
 from annotaudit.stats.separation import (
@@ -62,6 +64,10 @@ class _Separation(NamedTuple):
     recalls: list[Interval]
     width: float | None
     n_items: int
+
+
+def with_separation(measured: Measured, task: Task) -> Task:
+    return task.with_(diagnoses=tuple(separation_diagnoses(measured.context)))
 
 
 def separation_diagnoses(context: Context) -> list[Diagnosis]:

@@ -23,6 +23,8 @@ def explain(
         outcome = _undecided(recovery, found, task)
     elif recovery.verdict in VERIFIED:
         outcome, next_step = _helps(recovery, max_miss)
+        if n_checked == task.n_items:
+            next_step = "Every item is checked, so keep the offsets for new items."
     else:
         outcome, next_step = _does_not_help(recovery, max_miss)
     return " ".join([outcome, *_cautions(recovery)]), next_step

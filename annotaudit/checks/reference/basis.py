@@ -31,11 +31,12 @@ def reference_section(measured: Measured) -> Reference:
         n_ties=patterns.count(patterns.reference == TIE),
         sampling=context.evidence.kind,
         is_stated=context.evidence.is_stated,
-        n_uncovered=n_uncovered(context, context.comparisons.get(context.train_on or "")),
+        n_uncovered=n_uncovered(context, measured.subject.comparison if measured.subject else None),
         n_skipped=patterns.count(patterns.skipped),
         n_unlabellable=patterns.count(patterns.unlabellable),
         unlabellable_share=_unlabellable_share(context),
         group=context.evidence.group,
+        n_choices=_n_choices(context),
         partitioned=partitioned,
         note=context.study.reference_note,
         caveats=tuple(_caveats(measured, kind, partitioned)) if n_checked else (),
@@ -101,6 +102,11 @@ def _caveats(measured: Measured, kind: str, partitioned: bool) -> Iterator[str]:
             "People labelled in rounds and could stop after each, so the verdicts rest on "
             f"{as_typed(1 - context.level)} intervals, which are wider than those shown."
         )
+    if (n_choices := _n_choices(context)) > 1:
+        yield (
+            "The same checked items could have picked another candidate, so clearing this one "
+            f"allows for a choice among {n_choices:g} independent ones."
+        )
     if (settled := context.task.settled) is not None:
         yield (
             f"People settled {count((settled.codes >= 0).sum(), 'item')} on which they differed. "
@@ -116,6 +122,10 @@ def _caveats(measured: Measured, kind: str, partitioned: bool) -> Iterator[str]:
         n_groups = len(np.unique(patterns.groups[patterns.checked]))
         if n_groups < rules.FEWEST_GROUPS:
             yield f"The checked items fall in only {n_groups} groups, so the intervals are rough."
+
+
+def _n_choices(context: Context) -> float:
+    return 1 if context.train_on == context.default else context.n_choices
 
 
 def _unlabellable_share(context: Context) -> Estimate | None:

@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from annotaudit.checks.reference.evidence import is_blind_spot
-from annotaudit.schema.repair import REPAIRED
+from annotaudit.checks.candidate import Candidate
+from annotaudit.checks.reference.evidence import Evidence, is_blind_spot
+from annotaudit.checks.reference.patterns import Patterns
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import count_votes, distinct_rows, totals
 from annotaudit.stats.poststratified import FEWEST_IN_A_STRATUM
 from annotaudit.stats.rates import Units
 from annotaudit.table import MISSING, TIE
-
-if TYPE_CHECKING:
-    from annotaudit.checks.context import Context
 
 _NEGLIGIBLE_PARTITION = 0.02
 _LEAST_SHARE = 0.5
@@ -118,14 +115,16 @@ class Comparison:
     """Whether the figures are about the unchecked items alone."""
 
 
-def compare_with_reference(context: "Context", name: str) -> Comparison:
-    patterns, evidence, n_labels = context.patterns, context.evidence, context.n_labels
-    said = _outcomes(context.judged[name], n_labels)
+def compare_with_reference(
+    patterns: Patterns, evidence: Evidence, candidate: Candidate
+) -> Comparison:
+    n_labels = len(patterns.reference_votes)
+    said = _outcomes(candidate.codes, n_labels)
     labelled = (said >= 0) & (said <= n_labels)
-    plain, _ = _match(context, said, labelled & patterns.checked)
+    plain, _ = _match(patterns, said, labelled & patterns.checked)
     given = totals(said[labelled], patterns.counts[labelled], n_labels)
     shares = given / max(given.sum(), 1)
-    is_partial_rerun = not context.is_derived(name) and name not in patterns.voters
+    is_partial_rerun = candidate.is_llm and candidate.name not in patterns.voters
     if (
         is_partial_rerun
         or (patterns.checked | patterns.unlabellable)[labelled].all()
@@ -134,30 +133,27 @@ def compare_with_reference(context: "Context", name: str) -> Comparison:
         if evidence.weights is None:
             return Comparison(plain, plain, (), True, shares)
         kept = labelled & patterns.checked & (evidence.weights > 0)
-        weighted, _ = _match(context, said, kept, evidence.strata, evidence.weights)
+        weighted, _ = _match(patterns, said, kept, evidence.strata, evidence.weights)
         return Comparison(plain, weighted, (), evidence.covers_dataset, shares)
 
-    is_repair = context.learnt is not None and name == REPAIRED
-    # A checked item is exported with its person's label, so the repair is judged on the others.
     counts = patterns.counts * evidence.share
-    # Where only checked rows are covered, there are no others.
-    is_repair = is_repair and bool(counts[~patterns.checked].any())
-    counts = counts * ~patterns.checked if is_repair else counts
-    pieces = list(_pieces(context, name, said, counts))
-    parts = tuple(_stratify(context, *piece, counts) for piece in pieces)
+    is_learnt = candidate.learnt is not None and bool(counts[~patterns.checked].any())
+    counts = counts * ~patterns.checked if is_learnt else counts
+    pieces = list(_pieces(patterns, evidence, candidate, said, counts))
+    parts = tuple(_stratify(patterns, evidence.strata, *piece, counts) for piece in pieces)
     sample = plain
-    if is_repair:
+    if is_learnt:
         # Their own rates vary by chance too, which counts as a smaller sample.
         share = max(counts.sum() / (patterns.counts @ evidence.share), _LEAST_SHARE)
         sample = plain.thinned(share)
         parts = tuple(replace(part, sample=part.sample.thinned(share)) for part in parts)
     covered = not any(part.is_blind(part.said <= n_labels) for part in parts)
     if evidence.strata is None and len(parts) == 1:
-        return Comparison(plain, sample, parts, covered, shares, is_repair)
+        return Comparison(plain, sample, parts, covered, shares, is_learnt)
     n_used = patterns.counts[np.any([frame for _, frame, _ in pieces], axis=0) & patterns.checked]
     stacked = _stack([part.sample for part in parts], n_used.sum())
     return Comparison(
-        plain, stacked.where(stacked.said <= n_labels), parts, covered, shares, is_repair
+        plain, stacked.where(stacked.said <= n_labels), parts, covered, shares, is_learnt
     )
 
 
@@ -170,35 +166,39 @@ def _outcomes(codes: Ints, n_labels: int) -> Ints:
 
 
 def _pieces(
-    context: "Context", name: str, said: Ints, counts: Floats
+    patterns: Patterns, evidence: Evidence, candidate: Candidate, said: Ints, counts: Floats
 ) -> Iterator[tuple[Ints, Bools, Floats]]:
     """Per part: the labels to learn from, the patterns that have them, and the part's outcomes.
 
     The vote of several models on the shared items says little about items that one model
     labelled. So an unchecked partition learns from its own models' vote on the checked items.
     """
-    patterns, coverage = context.patterns, context.evidence.coverage
+    n_labels, coverage = len(patterns.reference_votes), evidence.coverage
 
     def outcome_counts(part: Bools) -> Floats:
-        return totals(said[part], counts[part], context.n_labels + 2)
+        return totals(said[part], counts[part], n_labels + 2)
 
     rest = said >= 0
-    for partition in coverage.unchecked if context.is_derived(name) else ():
+    for partition in () if candidate.is_llm else coverage.unchecked:
         asked = np.all([patterns.llm[voter] != MISSING for voter in partition.voters], axis=0)
         share = counts[partition.patterns].sum() / patterns.counts.sum()
         frame = coverage.frame & asked
         if not share or (share < _NEGLIGIBLE_PARTITION and not (frame & patterns.checked).any()):
             continue
-        own_vote = _outcomes(patterns.vote_of(partition.voters), context.n_labels)
+        own_vote = _outcomes(patterns.vote_of(partition.voters), n_labels)
         yield own_vote, frame, outcome_counts(partition.patterns)
         rest = rest & ~partition.patterns
     yield said, coverage.frame & (said >= 0), outcome_counts(rest)
 
 
 def _stratify(
-    context: "Context", said: Ints, frame: Bools, outcome_counts: Floats, counts: Floats
+    patterns: Patterns,
+    drawn_on: Ints | None,
+    said: Ints,
+    frame: Bools,
+    outcome_counts: Floats,
+    counts: Floats,
 ) -> Strata:
-    patterns, drawn_on = context.patterns, context.evidence.strata
     keys = [said[frame]] if drawn_on is None else [said[frame], drawn_on[frame]]
     in_frame, example, sizes = distinct_rows(keys, len(keys[0]), counts[frame])
     stratum = np.zeros(len(said), dtype=np.int32)
@@ -209,7 +209,7 @@ def _stratify(
     kept = frame & patterns.checked & (outcome_counts[said] > 0)
     n_checked = totals(stratum[kept], patterns.counts[kept], len(sizes))
     weights = np.append(sizes / np.maximum(n_checked, 1), 0)[stratum]
-    sample, rows = _match(context, said, kept, stratum, weights)
+    sample, rows = _match(patterns, said, kept, stratum, weights)
     unseen = np.flatnonzero((frame_counts == 0) & (outcome_counts > 0))
     selected = np.zeros(len(outcome), dtype=int) if drawn_on is None else keys[1][example]
     return Strata(
@@ -222,14 +222,14 @@ def _stratify(
 
 
 def _match(
-    context: "Context",
+    patterns: Patterns,
     said: Ints,
     kept: Bools,
     strata: Ints | None = None,
     weights: Floats | None = None,
 ) -> tuple[Matched, Ints]:
     """The kept patterns merged into units, and one pattern of each unit."""
-    patterns, rows = context.patterns, np.flatnonzero(kept)
+    rows = np.flatnonzero(kept)
     keys = [
         key[rows] for key in (said, patterns.profile, strata, patterns.groups) if key is not None
     ]

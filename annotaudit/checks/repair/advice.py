@@ -1,21 +1,19 @@
 """Whether repair is worth it: the held-out gain, and each class before and after."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from annotaudit.checks.candidate import Learnt
+from annotaudit.checks.candidates.contexts import with_candidate
 from annotaudit.checks.context import Context, units_of
-from annotaudit.checks.derived import with_repair
-from annotaudit.checks.measures.annotators import overall_quality
-from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.measures.misses import measure_misses
-from annotaudit.checks.reference.comparison import compare_with_reference
-from annotaudit.checks.repair.exported import review_curve, unchecked
-from annotaudit.checks.repair.learning import Learnt, learn, why_no_repair
-from annotaudit.phrases import change, joined, percent
+from annotaudit.checks.measures.measured import Judged, Measured, judge
+from annotaudit.checks.measures.misses import meets_max_miss
+from annotaudit.checks.repair.exported import estimated, gone_classes, review_curve, unchecked
+from annotaudit.checks.repair.learning import why_no_repair
+from annotaudit.phrases import change, gone_sentence, joined, percent
 from annotaudit.schema.base import Skipped, estimate
-from annotaudit.schema.repair import REPAIRED, Repair, RepairClass
+from annotaudit.schema.repair import Repair, RepairClass
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
@@ -31,46 +29,55 @@ def is_quick(context: Context) -> bool:
     return context.task.n_items * context.n_labels <= _QUICK_CELLS
 
 
-def repair_sections(measured: Measured, task: Task) -> dict[str, Any]:
-    context = measured.context
-    is_wanted = REPAIRED == context.study.train_on not in context.patterns.llm
+def with_repair(measured: Measured, task: Task) -> Task:
+    context, name = measured.context, Repair.model_fields["name"].default
     is_needed = task.verdict != "pass" and context.evidence.kind not in ("none", "all-items")
-    if context.train_on is None or not (is_wanted or is_needed):
-        return {}
+    if (
+        context.train_on is None
+        or name in context.patterns.llm
+        or not (is_needed or context.wanted == name)
+    ):
+        return task
     if reason := why_no_repair(context):
-        return {"skipped": (*task.skipped, Skipped(check="repair", reason=reason))}
+        return task.with_(Skipped(check="repair", reason=reason))
     if context.learnt is None and not is_quick(context):
-        reason = "It takes a while on this many items: pass --train-on repaired."
-        return {
-            "skipped": (*task.skipped, Skipped(check="repair", reason=reason)),
-            "can_repair": True,
-        }
-    learnt = context.learnt or learn(context)
-    after = context if context.learnt else with_repair(context, learnt)
-    return {
-        "repair": _section(measured, task, after, learnt),
-        "review_curve": review_curve(context, learnt),
-        "can_repair": True,
-    }
+        reason = f"It takes a while on this many items: pass --train-on {name}."
+        return task.with_(Skipped(check="repair", reason=reason), can_repair=True)
+    after = context if context.learnt else with_candidate(context, name)
+    if isinstance(after, str) or not (learnt := after.candidates[name].learnt):
+        return task
+    repair = _section(context, task, measured.models.get(name) or judge(after, name), learnt)
+    return task.with_(repair=repair, review_curve=review_curve(context, learnt), can_repair=True)
 
 
-def _section(measured: Measured, task: Task, after: Context, learnt: Learnt) -> Repair:
-    context, study = measured.context, measured.context.study
-    name = (context.default if context.learnt else context.train_on) or ""
-    comparison = compare_with_reference(after, REPAIRED)
-    misses = measure_misses(after, REPAIRED, comparison)
+def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Repair:
+    name, patterns = (
+        (context.default if context.learnt else context.train_on) or "",
+        context.patterns,
+    )
     said = context.per_item(context.judged[name])
     tested, is_real = _contrast(context, learnt, said)
     before = next(one for one in task.annotators if one.name == name)
+    n_changed = int((learnt.labels != said)[unchecked(context)[patterns.of_item]].sum())
+    gone = gone_classes(context, learnt.labels)
+    # The gain is the checked items'. It is the others' too only where the same models answered.
+    others = estimated(context)
+    reaches = 2 * patterns.count(others & context.evidence.coverage.frame) >= patterns.count(others)
+    is_worth_it = is_real and tested.gain.value >= rules.WORTHWHILE_GAIN
     repair = Repair(
         annotator=name,
-        is_recommended=is_real and tested.gain.value >= rules.WORTHWHILE_GAIN,
+        is_recommended=is_worth_it
+        and reaches
+        and n_changed > 0
+        and not set(gone) - set(gone_classes(context, said)),
         message="",
         signals=learnt.signals,
         n_reference=len(learnt.checked),
-        n_changed=int((learnt.labels != said)[unchecked(context)[context.patterns.of_item]].sum()),
+        n_changed=n_changed,
+        meets_max_miss=meets_max_miss(after.misses),
+        gone=gone,
         macro_f1_before=before.macro_f1,
-        macro_f1_after=estimate(overall_quality(after, REPAIRED, comparison).macro_f1),
+        macro_f1_after=estimate(after.quality.macro_f1),
         gain=estimate(tested.gain),
         classes=tuple(
             RepairClass(
@@ -81,22 +88,24 @@ def _section(measured: Measured, task: Task, after: Context, learnt: Learnt) -> 
                 precision_after=estimate(new.precision.rate, "no checked item got this label"),
                 is_lost=new.verdict == "flag" and new.evidence != "at-human-level",
             )
-            for old, new in zip(before.classes, misses, strict=True)
+            for old, new in zip(before.classes, after.misses, strict=True)
         ),
     )
-    return repair.model_copy(update={"message": " ".join(_sentences(repair, study.max_miss))})
+    return repair.model_copy(
+        update={"message": " ".join(_sentences(repair, context.study.max_miss))}
+    )
 
 
 def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Contrast, bool]:
     """The gain, and whether it is real. No label is one more outcome, which is never right."""
     rows, n_labels, strata = learnt.checked, context.n_labels, context.item_strata()
-    truth, kin = context.per_item(context.patterns.reference)[rows], learnt.kin[rows]
+    truth, related = context.per_item(context.patterns.reference)[rows], learnt.related[rows]
     items = ScoredItems(
         np.zeros((len(rows), n_labels + 1)),
         truth,
         None if strata is None else strata[rows],
         None if strata is None else np.bincount(strata[strata >= 0]),
-        kin if len(np.unique(kin)) < len(kin) else None,
+        related if len(np.unique(related)) < len(related) else None,
     )
     before, after = (np.where(one[rows] < 0, n_labels, one[rows]) for one in (said, learnt.labels))
     judged = np.bincount(truth, minlength=n_labels + 1) > 0
@@ -122,6 +131,10 @@ def _sentences(repair: Repair, max_miss: float) -> Iterator[str]:
         f"Repair from {joined(repair.signals)} {outcome}: on held-out items, macro-F1 goes from "
         f"{before:.2f} to {after:.2f} ({change(repair.gain)})."
     )
+    if not repair.n_changed:
+        yield "It changes no row that nobody checked."
+    if repair.gone:
+        yield gone_sentence([f"'{label}'" for label in repair.gone])
     for one in repair.classes:
         old, new = one.miss_rate_before.value, one.miss_rate_after.value
         if one.is_lost and (old or 0) > max_miss:

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, usable
-from annotaudit.checks.recovery.figures import stored_is_better
-from annotaudit.checks.repair.learning import Learnt
+from annotaudit.checks.measures.measured import Measured
 from annotaudit.interval import Interval
 from annotaudit.schema.base import Estimate, estimate
-from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.repair import ReviewPoint
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.outliers import as_rate
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rates import Rate, Units
-from annotaudit.stats.rules import VERIFIED, at_level
+from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, at_level
 
 _FEWEST_CHECKED = 10
 # The folds learn from each other's items, so their errors are not quite independent.
@@ -25,20 +24,25 @@ _BEYOND_DOUBT = 0.0001
 _REVIEWED_SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 
 
-def own_recovery(task: Task) -> Recovery | None:
-    return next((one for one in task.recoveries if one.annotator == task.train_on), None)
+def with_exported_accuracy(measured: Measured, task: Task) -> Task:
+    """It is a learnt candidate's own accuracy too."""
+    accuracy, offsets = exported_accuracy(measured, task), measured.own_offsets
+    is_own = measured.context.learnt is not None and accuracy.value is not None
+    annotators = tuple(
+        one.model_copy(update={"accuracy": accuracy})
+        if is_own and one.name == task.train_on
+        else one
+        for one in task.annotators
+    )
+    has_offsets = offsets is not None and offsets.are_exported
+    return task.with_(
+        exported_accuracy=accuracy, exports_offsets=has_offsets, annotators=annotators
+    )
 
 
-def offsets_help(task: Task, recovery: Recovery | None) -> bool:
-    """Whether they were verified, and leave better labels than the stored ones."""
-    if recovery is None or recovery.verdict not in VERIFIED:
-        return False
-    stored = (one.macro_f1.value for one in task.annotators if one.name == recovery.annotator)
-    return not stored_is_better(recovery, next(stored, None))
-
-
-def exported_accuracy(context: Context, task: Task, *, force_offsets: bool = False) -> Estimate:
+def exported_accuracy(measured: Measured, task: Task, *, force_offsets: bool = False) -> Estimate:
     """A row with no label counts as wrong."""
+    context, offsets = measured.context, measured.own_offsets
     patterns, name = context.patterns, context.train_on
     n_unchecked = patterns.count(estimated(context))
     if name is None or not unchecked(context).any():
@@ -59,8 +63,8 @@ def exported_accuracy(context: Context, task: Task, *, force_offsets: bool = Fal
         rate = _standing_for_unchecked(context, rows).rate(is_right)
     if context.learnt:
         rate = Rate(rate.value, rate.n * _CROSS_VALIDATED)
-    recovery = own_recovery(task)
-    if recovery and (offsets_help(task, recovery) or (force_offsets and recovery.fitted_to)):
+    if offsets and (offsets.are_exported or (force_offsets and offsets.recovery.fitted_to)):
+        recovery = offsets.recovery
         after = as_rate(recovery.corrected.accuracy.interval)
         # With --model, `export` scores the rest.
         share = 1 if context.study.model else recovery.n_scored / task.n_items
@@ -104,6 +108,17 @@ def unchecked(context: Context) -> Bools:
     return ~answered & (context.evidence.coverage.n_voters > 0)
 
 
+def gone_classes(context: Context, labels: Ints) -> tuple[str, ...]:
+    """Those that the unchecked rows should hold, and that `labels` give to none of them."""
+    patterns, n_labels = context.patterns, context.n_labels
+    given = labels[unchecked(context)[patterns.of_item]]
+    known = patterns.reference >= 0
+    n_true = totals(patterns.reference[known], patterns.counts[known], n_labels)
+    is_due = n_true * len(given) >= FEWEST_CLASS_ITEMS * max(n_true.sum(), 1)
+    is_gone = is_due & (totals(given[given >= 0], None, n_labels) == 0)
+    return tuple(context.task.labels[label] for label in np.flatnonzero(is_gone))
+
+
 def estimated(context: Context) -> Bools:
     """The unchecked patterns that checked ones stand for."""
     return unchecked(context) & ~context.evidence.uncovered
@@ -120,7 +135,7 @@ def _standing_for_unchecked(context: Context, rows: Ints) -> Units:
     if strata is not None:
         sizes = totals(strata, patterns.counts * context.evidence.share * unchecked(context), 1)
         weights = sizes[strata[pattern]] / np.bincount(strata[pattern])[strata[pattern]]
-    groups = context.learnt.kin if context.learnt else context.task.groups
+    groups = context.learnt.related if context.learnt else context.task.groups
     if groups is not None:
         groups = np.unique(groups[rows], return_inverse=True)[1]
     return Units(np.ones(len(rows)), weights, groups)

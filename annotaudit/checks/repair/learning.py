@@ -1,14 +1,14 @@
 """Fit the checked items, and give every item its chance of each label without its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, units_of, usable
 from annotaudit.checks.repair.signals import Signals
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Bools, Floats, Ints
+from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.contrast import stratified_folds
 from annotaudit.stats.crossfit import N_FOLDS
 from annotaudit.stats.logit import Features, Weights, fit_logit
@@ -18,30 +18,6 @@ _MOST_FITTED = 20_000
 _MOST_LABELS = 100
 _BLOCK_CELLS = 4_000_000
 _PSEUDO_COUNT = 0.5
-
-
-@dataclass(frozen=True)
-class Learnt:
-    """Arrays have an entry per item. A checked item's come from a fit that never saw its fold."""
-
-    chances: Floats
-    """Items by labels."""
-    labels: Ints
-    checked: Ints
-    """The rows that were learnt from."""
-    kin: Ints
-    """Equal within a group, and among the copies of a text."""
-    order: Ints
-    """The rows, in a seeded random order that breaks ties."""
-    signals: tuple[str, ...]
-
-    def chance_of(self, labels: Ints) -> Floats:
-        """0 where there is no label."""
-        return self.chances[np.arange(len(labels)), np.maximum(labels, 0)] * (labels >= 0)
-
-    def riskiest(self, labels: Ints, among: Bools) -> Ints:
-        rows = self.order[among[self.order]]
-        return rows[np.argsort(self.chance_of(labels)[rows].round(5), kind="stable")]
 
 
 def why_no_repair(context: Context) -> str | None:
@@ -72,12 +48,12 @@ def why_no_repair(context: Context) -> str | None:
 def learn(context: Context, *, with_text: bool = True) -> Learnt:
     """Needs `why_no_repair` to be None."""
     patterns, signals = context.patterns, Signals(context, with_text=with_text)
-    kin, order = _kin(context, signals), context.rng("repair").permutation(signals.order)
+    related, order = _related(context, signals), context.rng("repair").permutation(signals.order)
     is_checked = (usable(context) & (patterns.n_llm_votes > 0))[patterns.of_item]
     checked, reference = order[is_checked[order]], context.per_item(patterns.reference)
-    fold = np.full(len(kin), N_FOLDS)
+    fold = np.full(len(related), N_FOLDS)
     fold[checked] = stratified_folds(
-        reference[checked], kin[checked], N_FOLDS, context.rng("folds")
+        reference[checked], related[checked], N_FOLDS, context.rng("folds")
     )
 
     rows = checked[:_MOST_FITTED]
@@ -92,7 +68,10 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
         boost = 1 / np.sqrt(sizes + _PSEUDO_COUNT) * (sizes > 0)
         fits.append((fit_logit(features.of_rows(train), truth[train], priors), boost))
 
-    chances, labels = np.empty((len(kin), context.n_labels), np.float32), np.empty_like(reference)
+    chances, labels = (
+        np.empty((len(related), context.n_labels), np.float32),
+        np.empty_like(reference),
+    )
     for block, described in _blocks(signals, features):
         for at, (weights, boost) in enumerate(fits):
             own = fold[block] == at
@@ -100,7 +79,7 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
             labels[block[own]] = (found * boost).argmax(axis=1)
     said = context.per_item(context.judged[context.default or ""])
     labels = np.where(_is_beyond_the_sample(context, said, checked), said, labels)
-    return Learnt(chances, labels, checked, kin, order, signals.names)
+    return Learnt(chances, labels, checked, related, order, signals.names)
 
 
 def guess(context: Context) -> Learnt:
@@ -121,7 +100,7 @@ def _blocks(signals: Signals, example: Features) -> Iterator[tuple[Ints, Feature
         yield block, signals.features(block)[0]
 
 
-def _kin(context: Context, signals: Signals) -> Ints:
+def _related(context: Context, signals: Signals) -> Ints:
     groups, copies, alone = context.task.groups, signals.copies, np.argsort(signals.order)
     if copies is not None:
         # A text that would fill a fold alone, such as "[removed]", is a placeholder and no item.

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from annotaudit.checks.derived import make_contexts
+from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.diagnostics.case import Case
 from annotaudit.diagnostics.prompts.variants import parse_words
 from annotaudit.diagnostics.running.cases import case_of

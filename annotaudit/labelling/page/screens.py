@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from annotaudit.candidates import KINDS, spoken
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.commands import Audited, next_commands
@@ -17,7 +18,7 @@ from annotaudit.labelling.page.other_sheets import files_beside, filled_sheets
 from annotaudit.labelling.page.people import short_name
 from annotaudit.labelling.page.sitting import LONGEST_NOTE, Change, NoSuchAnswerError, Sitting
 from annotaudit.labelling.page.stamps import stamp_of
-from annotaudit.phrases import DERIVED, joined
+from annotaudit.phrases import joined
 from annotaudit.report.verdict_words import VERDICT_WORDS
 from annotaudit.schema.base import Finding
 from annotaudit.schema.result import Task
@@ -210,7 +211,7 @@ class Screens:
 
 def _subject(task: Task) -> str:
     name = task.train_on or ""
-    return DERIVED.get(name) or (f"'{name}'" if name else "the data")
+    return spoken(name) if name in KINDS else f"'{name}'" if name else "the data"
 
 
 def _what_was_found(finding: Finding) -> str:

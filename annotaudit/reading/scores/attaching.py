@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
+from annotaudit.candidates import VOTE
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
@@ -23,7 +24,7 @@ from annotaudit.schema.provenance import LedgerEntry, ModelRun
 from annotaudit.spelling import fold, name_key
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.store import ScoreFile
-from annotaudit.table import ITEM, UNPARSED, VOTE, Answers, Dataset, Scores, TaskTable
+from annotaudit.table import ITEM, UNPARSED, Answers, Dataset, Scores, TaskTable
 from annotaudit.tabular import unguarded
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from annotaudit.candidates import KINDS
 from annotaudit.phrases import count, joined
 from annotaudit.report import class_lines, markdown, summary
 from annotaudit.report.datasheet import Datasheet, ModelFacts
@@ -86,12 +87,11 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
             yield f"Intervals allow for the clustering of items by {named(group)}."
         if any(one.fitted_to not in (None, "prior") for one in task.recoveries):
             yield "Offsets on the labels' scores were tested by five-fold cross-validation."
-        if task.repair:
-            yield "The repair is a multinomial logit on the checked items, tested out of fold."
         if view.is_comparison:
             yield "Annotators were compared by paired tests of macro-F1, corrected likewise."
-        if task.ranking and any(one.kind == "dawid-skene" for one in task.ranking.candidates):
-            yield "One candidate weighs the LLMs by their error rates (Dawid and Skene, 1979)."
+        kinds = [one.kind for one in task.ranking.candidates] if task.ranking else []
+        kinds += [task.repair.name] if task.repair else []
+        yield from (kind.method for kind in KINDS.values() if kind.name in kinds and kind.method)
         if any(one.alt_test for one in view.models):
             yield "We also ran the alternative annotator test (Calderon et al., 2025)."
         if task.group_shares:

@@ -71,7 +71,7 @@ def outcome(view: TaskView, recovery: Recovery) -> str:
     said = f"Offsets for {view.who(recovery.annotator)} {_EFFECTS.get(recovery.verdict, '')}"
     if recovery.verdict not in _EFFECTS:
         pairs = _pairs(recovery)
-        n_back = sum(max(old.n_missed - new.n_missed, 0) for old, new in pairs)
+        n_back = recovery.n_mended or sum(max(old.n_missed - new.n_missed, 0) for old, new in pairs)
         n_added = sum(max(new.n_false_flags - old.n_false_flags, 0) for old, new in pairs)
         said += f"get back {count(n_back, 'missed item')} and add {count(n_added, 'false flag')}"
         old, new = max(

@@ -11,7 +11,7 @@ from annotaudit.report.sections.recovery import before_and_after
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.base import Estimate
-from annotaudit.schema.repair import REPAIRED, Repair, ReviewPoint
+from annotaudit.schema.repair import Repair, ReviewPoint
 
 _FOUND, _ACCURACY = Key("Errors found", "dot", "c1"), Key("Accuracy afterwards", "square", "c2")
 _NO_GAIN = ("info", "No clear gain")
@@ -39,7 +39,7 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
     badge = ("pass", "Repaired" + " in part" * bool(lost)) if repair.is_recommended else _NO_GAIN
     verb = "helps" if repair.is_recommended else "is not shown to help"
     before, after = map(short_index, (repair.macro_f1_before, repair.macro_f1_after))
-    if view.task.train_on == REPAIRED:
+    if view.task.train_on == repair.name:
         before += f", for {view.who(repair.annotator)},"
     said = (
         f"Repair, learnt from the checked items, {verb}: on held-out items, macro-F1 goes from "
@@ -51,7 +51,9 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
             f" {named(one.label)} {'stays' if was_lost else 'is now'} lost, with a weighted miss "
             f"rate of {short_rate(one.miss_rate_after)}."
         )
-    is_shown = repair.is_recommended or view.task.train_on == REPAIRED
+    said += " It changes no row that nobody checked." * (not repair.n_changed)
+    said += f" {phrases.gone_sentence([*map(named, repair.gone)])}" if repair.gone else ""
+    is_shown = repair.is_recommended or view.task.train_on == repair.name
     table = before_and_after(view, "repair", _figures(repair), is_weighted=True)
     return Paragraph(said, badge), table if is_shown else None
 

@@ -1,21 +1,12 @@
-"""Candidates that combine the LLMs, and the errors that the LLMs share."""
+"""The errors that the LLMs share."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from annotaudit.checks.context import Context, units_of, usable
-from annotaudit.checks.derived import COMBINATIONS, combination
-from annotaudit.checks.measures.annotators import overall_quality
-from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.measures.misses import Miss, measure_misses
-from annotaudit.checks.ranking.order import Kind, candidate
-from annotaudit.checks.reference.comparison import compare_with_reference
-from annotaudit.schema.base import estimate
-from annotaudit.schema.ranking import Candidate, SharedErrors
+from annotaudit.schema.ranking import SharedErrors
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Ints
 from annotaudit.stats.consensus import error_overlap
 
 _TELLING_CORRELATION = 0.1
@@ -24,24 +15,6 @@ _TELLING_CORRELATION = 0.1
 class Dependence(NamedTuple):
     label: str
     correlation: float
-
-
-def combined_labels(context: Context) -> dict[Any, Ints]:
-    """Those that the audit has not judged already."""
-    found = {
-        name: combination(context, name) for name in COMBINATIONS if name not in context.judged
-    }
-    return {name: codes for name, codes in found.items() if codes is not None}
-
-
-def combined_candidate(measured: Measured, kind: Kind, codes: Ints) -> tuple[Candidate, list[Miss]]:
-    """Measured as the vote is, weights and partitions included."""
-    context = replace(measured.context, judged={kind: codes})
-    comparison = compare_with_reference(context, kind)
-    found = overall_quality(context, kind, comparison)
-    macro_f1 = estimate(found.macro_f1, "too few of its items have a reference label")
-    misses = measure_misses(context, kind, comparison)
-    return candidate(measured, kind, kind, macro_f1, comparison, misses), misses
 
 
 def shared_errors(context: Context) -> tuple[list[SharedErrors], Dependence | None]:
