@@ -9,6 +9,7 @@ import click
 
 import annotaudit
 from annotaudit.cli.main import main
+from annotaudit.cli.options import HEADINGS
 from annotaudit.schema.result import StoredResult
 
 GENERATED = "<!-- Written by docs/generate.py. Change the code, then run `make docs`. -->"
@@ -23,6 +24,17 @@ def option_table(options: list[click.Parameter], context: click.Context) -> str:
 
 def cell(text: str) -> str:
     return text.replace("|", "\\|")
+
+
+def taken(command: click.Command) -> str:
+    flags, parts = {option.name: f"`{option.opts[0]}`" for option in command.params}, []
+    for heading, names in HEADINGS.items():
+        own = [flags[name] for name in names if name in flags]
+        if len(own) > len(names) / 2:
+            parts.append(f"{'all' if len(own) == len(names) else 'most'} under *{heading}*")
+        else:
+            parts += own
+    return ", ".join(parts)
 
 
 def commands_page() -> str:
@@ -51,13 +63,17 @@ def commands_page() -> str:
             option_table(own if takes_study else command.params, context),
         ]
         if takes_study:
-            parts.append("It also takes the [study options](#study-options) that apply to it.")
+            parts.append(f"Of the [study options](#study-options), it takes {taken(command)}.")
     parts += [
         "## Study options",
         "Each is also a key in [study.toml](study.md) and a keyword in Python, with `_` for `-`. "
         "`--no-examples` is `examples = false` there, and likewise for the other `--no-` flags.",
-        option_table(list(study_options.values()), context),
+        "A study file and a Python call accept every key; a command refuses other flags.",
     ]
+    grouped = {name for names in HEADINGS.values() for name in names}
+    for heading, names in {"General": study_options.keys() - grouped, **HEADINGS}.items():
+        own = [option for name, option in study_options.items() if name in names]
+        parts += [f"### {heading}", option_table(own, context)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -5,14 +5,18 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, report_options, study_options
+from annotaudit.cli.options import (
+    RERUN,
+    SHARED,
+    Command,
+    given,
+    report_options,
+    study_options,
+)
 from annotaudit.cli.outcome import show_outcome
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import ModelOptions
 
 
-@click.command("audit")
+@click.command("audit", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @report_options()
 @click.option(
@@ -21,7 +25,7 @@ from annotaudit.study.model import ModelOptions
 @click.option(
     "--downstream", is_flag=True, help="Test what a classifier trained on the labels would miss."
 )
-@study_options(DataOptions, JudgingOptions, ModelOptions)
+@study_options(*SHARED, "price", *RERUN)
 def command(
     files: tuple[str, ...], output: Path, as_json: bool, fail_on: str | None, **options: Any
 ) -> None:

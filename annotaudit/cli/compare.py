@@ -5,21 +5,26 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, report_options, study_options
+from annotaudit.cli.options import (
+    HEADINGS,
+    RERUN,
+    SHARED,
+    Command,
+    given,
+    report_options,
+    study_options,
+)
 from annotaudit.cli.outcome import show_outcome
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import ModelOptions
 
 
-@click.command("compare")
+@click.command("compare", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @report_options()
-@study_options(DataOptions, JudgingOptions, ModelOptions)
+@study_options(*SHARED, *HEADINGS["Comparing"], *RERUN)
 def command(
     files: tuple[str, ...], output: Path, as_json: bool, fail_on: str | None, **options: Any
 ) -> None:
-    """Rank the LLMs, and test which differences are real.
+    """Rank the LLMs, test which differences are real, and judge the winner.
 
     This is the audit, plus paired tests, ways to combine the models, and the alternative
     annotator test.

@@ -5,18 +5,23 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, report_options, study_options
+from annotaudit.cli.options import (
+    HEADINGS,
+    RERUN,
+    SHARED,
+    Command,
+    given,
+    report_options,
+    study_options,
+)
 from annotaudit.cli.outcome import show_outcome
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import DiagnosisOptions, ModelOptions
 
 
-@click.command("diagnose")
+@click.command("diagnose", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @report_options()
 @click.option("--dry-run", is_flag=True, help="Print what each experiment would cost, and stop.")
-@study_options(DiagnosisOptions, ModelOptions, DataOptions, JudgingOptions)
+@study_options(*SHARED, *HEADINGS["Experiments"], *RERUN)
 def command(
     files: tuple[str, ...],
     output: Path,

@@ -5,14 +5,18 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, output_option, study_options
+from annotaudit.cli.options import (
+    RERUN,
+    SHARED,
+    Command,
+    given,
+    output_option,
+    study_options,
+)
 from annotaudit.cli.outcome import print_rows
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import ModelOptions
 
 
-@click.command("export")
+@click.command("export", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @output_option("exported.csv", "A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file")
 @click.option("--long", is_flag=True, help="Write every annotator's answers, as they were read.")
@@ -23,7 +27,7 @@ from annotaudit.study.model import ModelOptions
     "--keep-columns", is_flag=True, help="Write your own table, with the labels as new columns."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the rows as JSON too.")
-@study_options(DataOptions, JudgingOptions, ModelOptions)
+@study_options(*SHARED, *RERUN)
 def command(files: tuple[str, ...], output: Path, as_json: bool, **options: Any) -> None:
     """Write the labels to train on, with the source of each.
 

@@ -5,14 +5,17 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, study_options
+from annotaudit.cli.options import (
+    PLAIN_RERUN,
+    SHARED,
+    Command,
+    given,
+    study_options,
+)
 from annotaudit.cli.sample import choice_options
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import ModelOptions
 
 
-@click.command("label")
+@click.command("label", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("-n", "n", type=int, metavar="N", help="The items in the first round. Default: 100.")
 @click.option(
@@ -38,7 +41,7 @@ from annotaudit.study.model import ModelOptions
 @choice_options
 @click.option("--port", type=int, metavar="N", help="The page's port. Default: any free one.")
 @click.option("--no-browser", "browser", flag_value=False, default=True, help="Open no browser.")
-@study_options(DataOptions, JudgingOptions, ModelOptions)
+@study_options(*SHARED, *PLAIN_RERUN)
 def command(files: tuple[str, ...], **options: Any) -> None:
     """Label items in your browser, blind, until there is a verdict.
 

@@ -6,20 +6,65 @@ from typing import Any
 
 import click
 
-from annotaudit.study.fields import Options
+from annotaudit.study import Study
+from annotaudit.study.data import DataOptions
+from annotaudit.study.model import DiagnosisOptions, ModelOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_FOLDER = "annotaudit-report"
 
+_REFERENCE = (
+    *("human", "gold", "trust_reference", "random_sample"),
+    *("group", "no_group", "allow_edited_text", "reference_note"),
+)
+_DATA = (*(name for name in DataOptions.model_fields if name not in _REFERENCE), "model_note")
+HEADINGS = {
+    "Data": _DATA,
+    "Reference": _REFERENCE,
+    "Target": ("train_on", "max_miss", "min_precision"),
+    "Comparing": ("price", "epsilon"),
+    "Experiments": (*DiagnosisOptions.model_fields,),
+    "Rerunning a model": (*ModelOptions.model_fields, "prior"),
+}
+# Every command that judges labels takes these, so that a user can swap the verb.
+SHARED = (*HEADINGS["Data"], *HEADINGS["Reference"], *HEADINGS["Target"], "seed", "examples")
+RERUN = HEADINGS["Rerunning a model"]
+# For choosing items. A study holds the rest of a rerun, but can never hold the last two.
+PLAIN_RERUN = ("model", "prompt", "extra_body", "trust_remote_code")
 
-def study_options(*groups: type[Options]) -> Decorator:
-    """Add --study and a flag for each field of these groups."""
-    flags = [
-        click.option("--study", metavar="FILE", help="A study.toml. Flags win over it."),
-        *(_flag(group, name) for group in groups for name in group.model_fields),
-    ]
-    return _all_of(flags)
+
+class Command(click.Command):
+    """Lists its options under headings, and says so when it refuses another command's."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        heading_of = {name: heading for heading, names in HEADINGS.items() for name in names}
+        records: dict[str, list[tuple[str, str]]] = {one: [] for one in ("Options", *HEADINGS)}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                records[heading_of.get(option.name or "", "Options")].append(record)
+        for heading, own in records.items():
+            if own:
+                with formatter.section(heading):
+                    formatter.write_dl(own)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            key = error.option_name.removeprefix("--").removeprefix("no-").replace("-", "_")
+            if key not in Study.model_fields:
+                raise
+            fix = "Put it in a study.toml, and pass --study" if key in RERUN else "Leave it out"
+            raise click.UsageError(
+                f"{self.name} takes no {error.option_name}. {fix}.", ctx
+            ) from None
+
+
+def study_options(*names: str) -> Decorator:
+    """Add --study and a flag for each of these fields."""
+    study = click.option("--study", metavar="FILE", help="A study.toml. Flags win over it.")
+    return _all_of([study, *map(_flag, names)])
 
 
 def report_options() -> Decorator:
@@ -44,8 +89,8 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if source(name) != default}
 
 
-def _flag(group: type[Options], name: str) -> Decorator:
-    field = group.model_fields[name]
+def _flag(name: str) -> Decorator:
+    field = Study.model_fields[name]
     extra: Any = field.json_schema_extra
     flag = name.replace("_", "-")
     if extra["metavar"]:

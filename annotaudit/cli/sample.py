@@ -5,11 +5,14 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, study_options
+from annotaudit.cli.options import (
+    PLAIN_RERUN,
+    SHARED,
+    Command,
+    given,
+    study_options,
+)
 from annotaudit.cli.outcome import print_rows
-from annotaudit.study.data import DataOptions
-from annotaudit.study.judging import JudgingOptions
-from annotaudit.study.model import ModelOptions
 
 
 def choice_options(command: Any) -> Any:
@@ -44,7 +47,7 @@ def choice_options(command: Any) -> Any:
     return command
 
 
-@click.command("sample")
+@click.command("sample", cls=Command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option(
     "-n",
@@ -63,7 +66,7 @@ def choice_options(command: Any) -> Any:
 )
 @choice_options
 @click.option("--json", "as_json", is_flag=True, help="Print the sheet's rows as JSON.")
-@study_options(DataOptions, JudgingOptions, ModelOptions)
+@study_options(*SHARED, *PLAIN_RERUN)
 def command(files: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Write a blind sheet of the items that people should label next.
 

@@ -5,16 +5,24 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import given, output_option, study_options
+from annotaudit.cli.options import (
+    Command,
+    given,
+    output_option,
+    study_options,
+)
 from annotaudit.study.data import DataOptions
 from annotaudit.study.model import ModelOptions
 
 
-@click.command("score")
+@click.command("score", cls=Command)
 @click.argument("files", nargs=-1, metavar="FILE")
 @output_option("scores.csv", "A .csv, .tsv, .jsonl or .parquet file")
 @click.option("--dry-run", is_flag=True, help="Count the prompts, requests and tokens, and stop.")
-@study_options(ModelOptions, DataOptions)
+@study_options(
+    *(name for name in DataOptions.model_fields if name not in ("by", "group")),
+    *ModelOptions.model_fields,
+)
 def command(files: tuple[str, ...], output: Path, dry_run: bool, **options: Any) -> None:
     """Rerun a model and save a score for every label.
 

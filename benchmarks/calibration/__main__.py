@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.calibration import samples, scenarios
+from benchmarks.calibration import choices, samples, scenarios
 from benchmarks.calibration.rates import agreement_coverage, generator, rates, sample_rates
 
 OTHERS = ("prevalence", "accuracy", "macro-F1", "Cohen's kappa")
@@ -63,6 +63,18 @@ def real_samples(n_runs):
         for name, scenario in group.items():
             found = [sample_rates(name, scenario, n_runs)]
             row(name, *(shares(found, key) for key in columns))
+
+
+def choosing(n_runs):
+    header("The best of 25 prompts", "`pass`")
+    runs = {
+        "Each misses 41%, on unrelated items": choices.best_of,
+        "Near-copies that miss 41%": lambda seed: choices.near_copies(seed, 0.41).verdict,
+        "Near-copies that miss 15%": lambda seed: choices.near_copies(seed).verdict,
+    }
+    for name, verdict in runs.items():
+        passes = np.mean([verdict(seed) == "pass" for seed in range(n_runs)])
+        row(name, shares([{"pass": passes}], "pass"))
 
 
 def thirty(n_runs):
