@@ -230,7 +230,9 @@ def _better_labels(view: TaskView) -> Step | None:
     still = {True: "", False: "still miss", None: "may still miss"}[best.is_usable]
     review = f" Review the rows that are marked: they {still} too much." * bool(still)
     step = _export(view, f"Export {labels}{lead}.{review}", best.name)
-    step.afterwards = f"Repair may do better: audit with `{' '.join(repair)}`." * untried
+    hints = ["For their own card, audit with the same --train-on."] * is_other
+    hints += [f"Repair may do better: audit with `{' '.join(repair)}`."] * untried
+    step.afterwards = " ".join(hints)
     return step
 
 

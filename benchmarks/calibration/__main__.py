@@ -148,6 +148,7 @@ TABLES = {
     for table in (
         false_passes,
         real_samples,
+        choosing,
         settling,
         verdicts,
         thirty,

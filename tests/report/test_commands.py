@@ -63,7 +63,7 @@ def files():
     ("data", "words", "names"),
     [
         (None, ("demo",), {"export", "sample"}),
-        ({"recalls": (0.2, 0.2, 0.95)}, ("compare", *ROLES), {"audit"}),
+        ({"recalls": (0.2, 0.2, 0.95)}, ("compare", *ROLES), {"export"}),
         ({"recalls": (0.95,)}, ("audit", *ROLES), {"export"}),
         ({"recalls": (0.3,), "n_checked": 200}, ("audit", *ROLES), {"sample"}),
         ({"recalls": (0.7,), "n_checked": 60}, ("audit", *ROLES), {"label", "sample"}),

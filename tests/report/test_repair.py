@@ -31,15 +31,14 @@ def text_of(folder, name):
     return (Html if name.endswith("html") else rendered)(content).text
 
 
-def test_a_repair_that_helps_is_audited_then_exported_and_the_card_agrees(run):
+def test_a_repair_that_helps_is_exported_and_its_card_agrees(run):
     write()
-    audit, second = follow(run, run(*AUDIT))
-    assert audit[0] == "audit" and "--train-on repaired" in " ".join(audit)
+    export, third = follow(run, run(*AUDIT))
+    assert export[0] == "export" and "--train-on repaired" in " ".join(export)
     assert "riskiest rows should find" in text_of("out", "report.html")
-    export, third = follow(run, second)
-    assert export[0] == "export" and third.exit_code == 0
+    assert third.exit_code == run(*AUDIT, "--train-on", "repaired").exit_code == 0
     (stated,) = (line for line in third.stderr.splitlines() if line.startswith("Expected acc"))
-    card = text_of(Path(export[3]).parent, "card.md")
+    card = text_of("out", "card.md")
     assert "the 2,700 rows that nobody checked" in stated and stated in card
     assert "The verdict is about the repair" in card
 

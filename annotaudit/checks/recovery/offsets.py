@@ -69,9 +69,8 @@ def check_recovery(
     labels = np.full(task.n_items, MISSING, dtype=np.int16)
     rows = np.asarray(items.rows)
     labels[rows], labels[rows[items.checked]] = relabelled, after
-    stored = next(one for one in task.annotators if one.name == scores.annotator).dense(
-        task.n_items
-    )
+    own = (one.dense(task.n_items) for one in task.annotators if one.name == scores.annotator)
+    stored = next(own, labels)
     is_mended = (reference >= 0) & (stored >= 0) & (stored != reference) & (labels == reference)
     gained = (after == missed) & (before != missed)
     corrected = quality(task.labels, items, found, relabelled, rng, corrected=True)

@@ -61,4 +61,4 @@ def recover(
     given = Scores("m", rows, scores, censored, has_stored_labels=stored is not None)
     return check_recovery(
         task, given, reference=reference, strata=strata, fallback=0, study=Study(**options)
-    )
+    )[:2]
