@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.long_table import long_table
 from annotaudit.exporting.own_table import chosen_tables, with_own_columns
 from annotaudit.exporting.rows import training_rows
-from annotaudit.labelling.filled.loading import Loaded, load_with_repairs
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
 from annotaudit.tabular import SUFFIXES, write_table

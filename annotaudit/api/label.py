@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude, load
 from annotaudit.api.sample import (
@@ -31,7 +32,6 @@ from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
 from annotaudit.labelling.blank_sheet import text_gives_labels_away
 from annotaudit.labelling.design import designs_near
-from annotaudit.labelling.filled.loading import Loaded, load_with_repairs
 from annotaudit.labelling.page.commands import Audited
 from annotaudit.labelling.page.growth import Growth, find_design, start_sheet
 from annotaudit.labelling.page.items import blind_columns

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from annotaudit import __version__
+from annotaudit.api.loading import load_with_repairs
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Check, assess
@@ -17,7 +18,6 @@ from annotaudit.checks.findings.verdicts import worst
 from annotaudit.checks.measures.error_table import as_csv
 from annotaudit.checks.measures.examples import list_errors
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
-from annotaudit.labelling.filled.loading import load_with_repairs
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import StoredResult, Task
 from annotaudit.study.judging import by_annotator

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from annotaudit.api.loading import load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.candidates import KINDS, is_learnt
@@ -27,7 +28,6 @@ from annotaudit.labelling.blank_sheet import (
     text_gives_labels_away,
 )
 from annotaudit.labelling.design import design_path, design_text
-from annotaudit.labelling.filled.loading import load_with_repairs
 from annotaudit.labelling.likely_errors import likely_errors_sheet
 from annotaudit.labelling.sample_sheet import sample_sheet
 from annotaudit.labelling.sheet_columns import UNLABELLABLE, Purpose
