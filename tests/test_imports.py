@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 import annotaudit
@@ -38,3 +40,9 @@ def test_a_plain_audit_loads_no_heavy_library(tmp_path):
 def test_every_public_name_is_a_documented_callable(name):
     assert callable(getattr(annotaudit, name))
     assert getattr(annotaudit, name).__doc__
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("annotaudit", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len([*TopologicalSorter(imports).static_order()]) == len(imports) > 300

@@ -8,7 +8,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from annotaudit import __version__
 from annotaudit.api.loading import load_with_repairs
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
@@ -23,6 +22,7 @@ from annotaudit.schema.result import StoredResult, Task
 from annotaudit.study.judging import by_annotator
 from annotaudit.study.toml import StudySource
 from annotaudit.table import Dataset
+from annotaudit.version import __version__
 
 Output = str | os.PathLike[str] | None
 

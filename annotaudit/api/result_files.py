@@ -158,16 +158,15 @@ def refuse_to_lose_edits(folder: Path | None, source: StudySource) -> None:
 
 def _are_our_errors(path: Path) -> bool:
     """People review its rows. The result has its checksum, or is still staged after a kill."""
-    with suppress(OSError, AnnotauditError):
+    with suppress(OSError, ValueError):
         content = path.read_bytes()
         results = (path.with_name("result.json"), *path.parent.glob(".result.json.*.tmp"))
         if any(sha256(content).hexdigest() in _read(result) for result in results):
             return True
-        from annotaudit.api.result import load_result
         from annotaudit.checks.measures.error_table import from_examples
 
         # A result that was rendered without its errors.csv got a part of it.
-        return content == from_examples(load_result(path.parent)._stored)
+        return content == from_examples(StoredResult.model_validate_json(_read(results[0])))
     return False
 
 

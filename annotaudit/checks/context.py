@@ -1,5 +1,6 @@
 """What every check starts from: one task, its patterns, and how its reference was chosen."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from annotaudit.checks.reference.evidence import Evidence
 from annotaudit.checks.reference.patterns import Patterns
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
+from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.study import Study
 from annotaudit.table import TaskTable
@@ -122,3 +124,14 @@ def units_of(context: Context, patterns: Ints, counts: Floats | None = None) -> 
         None if weights is None else weights[patterns],
         None if groups is None else groups[patterns],
     )
+
+
+def merged_units(context: Context, rows: Ints, keys: Iterable[Ints]) -> tuple[Ints, Units]:
+    """One of the patterns `rows` for each distinct value of the keys, and the units of those."""
+    patterns, evidence = context.patterns, context.evidence
+    is_weighed = None if evidence.weights is None else (evidence.weights > 0).astype(np.int8)
+    apart = (
+        k[rows] for k in (*keys, evidence.strata, patterns.groups, is_weighed) if k is not None
+    )
+    _, example, counts = distinct_rows(apart, len(rows), patterns.counts[rows])
+    return rows[example], units_of(context, rows[example], counts)

@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from annotaudit import __version__
 from annotaudit.errors import AnnotauditError
+from annotaudit.version import __version__
 
 # Each is the module annotaudit.cli.<name>, which holds `command`.
 COMMANDS = ("demo", "audit", "compare", "score", "diagnose", "label", "sample", "export", "report")

@@ -8,7 +8,7 @@ from annotaudit.phrases import capital, count, joined, percent
 from annotaudit.report.commands import Step, shell_line, unused
 from annotaudit.report.numbers import short_index
 from annotaudit.report.offers import best_offer, train_on_flags
-from annotaudit.report.sections.repair import review
+from annotaudit.report.sections.review import review
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.diagnosis import Remedy

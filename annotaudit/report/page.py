@@ -17,11 +17,13 @@ from annotaudit.report.sections import (
     evidence,
     groups,
     misses,
+    offers,
     overview,
     provenance,
     ranking,
     recovery,
     repair,
+    review,
     shares,
     slices,
 )
@@ -38,7 +40,7 @@ _STYLES = ("colours", "layout", "summary", "blocks", "errors", "charts", "marks"
 _MOST_OPEN_TASKS = 4
 
 
-class Room(NamedTuple):
+class Limits(NamedTuple):
     """How much of a task the page shows. result.json always has everything."""
 
     chart_rows: int
@@ -47,7 +49,7 @@ class Room(NamedTuple):
     cells: int
 
 
-_ROOMS = Room(80, 160, 500, 30_000), Room(40, 80, 100, 3000), Room(14, 24, 10, 0)
+_LIMITS = Limits(80, 160, 500, 30_000), Limits(40, 80, 100, 3000), Limits(14, 24, 10, 0)
 
 
 def page(result: StoredResult) -> str:
@@ -74,7 +76,7 @@ def page(result: StoredResult) -> str:
             is_comparison=any(view.is_comparison for view in views),
             step=next_step(views[0]) if views else None,
             about=provenance.blocks(result.provenance),
-            room=_ROOMS[0],
+            limits=_LIMITS[0],
             style=[asset(f"page/{name}.css") for name in _STYLES],
             script=asset("page/page.js"),
         )
@@ -90,8 +92,8 @@ def _task(view: TaskView, number: int, shared: dict[str, Any]) -> Markup:
         "accuracy": [*repair.expected_accuracy(view)],
         "questions": _questions(view, number == 1),
     }
-    for room in _ROOMS:
-        html = markup().get_template("page/task.html").render(shared | context, room=room)
+    for limits in _LIMITS:
+        html = markup().get_template("page/task.html").render(shared | context, limits=limits)
         if len(html.encode()) <= LARGE:
             break
     return Markup(html)
@@ -116,17 +118,21 @@ def _questions(view: TaskView, is_first: bool) -> list[Fold]:
     ]
     if not is_first:
         verdicts.append(Paragraph(f"Next, for this task: {next_step(view).sentence}"))
-    best = "Which model is best?" if len(view.models) > 1 else "How good is it overall?"
+    best = (
+        "Which labels are best?"
+        if view.models[1:] or view.task.repair
+        else "How good is it overall?"
+    )
     folds = [
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
         Fold("Which items are wrong?", errors.blocks(view)),
         Fold("Do the groups differ?", [*groups.blocks(view), *slices.blocks(view)]),
         Fold("Can scores get the misses back?", recovery.blocks(view)),
-        Fold("What would repair and review achieve?", repair.blocks(view)),
+        Fold(best, offers.blocks(view)),
+        Fold("What would review achieve?", review.blocks(view)),
         Fold("Why do the labels go wrong?", diagnoses.blocks(view), bool(view.task.remedies)),
         Fold("Who gives which label?", shares.blocks(view)),
         Fold("Do the annotators agree?", agreement.blocks(view)),
-        Fold(best, ranking.blocks(view)),
         Fold("What would a classifier inherit?", downstream.blocks(view)),
         Fold("What did each check find?", findings.blocks(view)),
         Fold("What does this rest on?", evidence.blocks(view)),

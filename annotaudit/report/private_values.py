@@ -11,7 +11,7 @@ from typing import Any
 from annotaudit.errors import listed
 from annotaudit.schema.base import Finding, Section
 from annotaudit.schema.diagnosis import DiagnosisRow
-from annotaudit.schema.recovery import Closer, Recovery
+from annotaudit.schema.recovery import Recovery, RerunAdvice
 from annotaudit.schema.result import StoredResult, Task
 from annotaudit.spelling import fold
 from annotaudit.study import Study
@@ -145,12 +145,12 @@ def _unquoted(text: str, known: Collection[str]) -> str:
     return f"{text[: opening.start()]}'…'{rest}"
 
 
-def _without_leads(result: StoredResult, closers: list[Closer]) -> StoredResult:
+def _without_leads(result: StoredResult, closers: list[RerunAdvice]) -> StoredResult:
     """The words with which a model's replies open are part of its raw answers."""
     advice = {one.advice for one in closers if one.flags[0] == "--answer-prefix"}
     if not advice:
         return result
-    blank = Closer(
+    blank = RerunAdvice(
         flags=("--answer-prefix", "OPENING"),
         advice="The stored replies open alike, so rerun with those words as --answer-prefix.",
     )

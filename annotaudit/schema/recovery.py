@@ -34,7 +34,7 @@ class Margins(Section):
     """Where the offsets move the decision to, from 0. Approximate with over two labels."""
 
 
-class Closer(Section):
+class RerunAdvice(Section):
     """What would bring a rerun closer to the annotator that made the stored labels."""
 
     flags: tuple[str, ...]
@@ -80,7 +80,7 @@ class Recovery(Section):
     """Labels with too few reference items, which macro-F1 leaves out on a task with many labels."""
     split_verdicts: tuple[RecoveryVerdict, ...] = ()
     """The verdict of each split into folds. The figures are those of a median split."""
-    closer: Closer | None = None
+    closer: RerunAdvice | None = None
     """Given when `stored_match` is too low for the rerun to be the same annotator."""
 
     def is_exported(self, stored_macro_f1: float | None) -> bool:

@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import polars as pl
 
-from annotaudit import __version__
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.scoring.prompts import Prompt, PromptSource
 from annotaudit.scoring.scorer import Identity, Scorer
 from annotaudit.store.journal import Journal
 from annotaudit.store.layout import Record
 from annotaudit.table import ITEM
+from annotaudit.version import __version__
 
 _ROWS = 512
 _N_FIRST_SETTINGS = 7

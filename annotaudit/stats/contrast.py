@@ -49,14 +49,14 @@ def macro_f1(truth: Ints, said: Ints, weights: Floats, judged: Bools) -> float:
     return float((2 * right / np.maximum(true + given, 1e-12)).mean())
 
 
-def halves(truth: Ints, kin: Ints, rng: np.random.Generator) -> Bools:
-    """Which items are in the second half. Kin stay together, and each label is split evenly."""
-    return stratified_folds(truth, kin, 2, rng) == 1
+def halves(truth: Ints, related: Ints, rng: np.random.Generator) -> Bools:
+    """Which items are in the second half. Related ones stay together; labels are split evenly."""
+    return stratified_folds(truth, related, 2, rng) == 1
 
 
-def stratified_folds(truth: Ints, kin: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
-    """A fold per item. A set of kin is dealt out whole, by the label of its first item."""
-    _, first, of_item = np.unique(kin, return_index=True, return_inverse=True)
+def stratified_folds(truth: Ints, related: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
+    """A fold per item. Related items are dealt out together, by the label of the first."""
+    _, first, of_item = np.unique(related, return_index=True, return_inverse=True)
     order = rng.permutation(np.argsort(first))
     order = order[np.argsort(truth[first[order]], kind="stable")]
     folds = np.empty(len(order), dtype=np.intp)

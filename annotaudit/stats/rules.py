@@ -3,6 +3,7 @@
 docs/findings.md gives the reason for each, and docs/calibration.md how often they err.
 """
 
+from collections.abc import Iterable
 from statistics import NormalDist
 from typing import Literal
 
@@ -130,6 +131,12 @@ def miss_verdict(rate: Interval | None, n_class: float, max_miss: float) -> Rate
         return "flag"
     is_clear = round(rate.value, 9) <= max_miss and rate.high < max_miss + clearing_margin(max_miss)
     return "clear" if is_clear else "not-enough-data"
+
+
+def all_clear(verdicts: Iterable[RateVerdict]) -> bool | None:
+    """False if one is flagged, True if all are cleared, else None."""
+    found = set(verdicts)
+    return False if "flag" in found else found == {"clear"} or None
 
 
 def precision_verdict(precision: Interval | None, n_given: float, least: float) -> RateVerdict:

@@ -8,7 +8,6 @@ from math import erfc, exp, lgamma, log, sqrt
 
 import numpy as np
 
-from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import totals
 
@@ -54,15 +53,13 @@ def hypergeometric_p(hits: int, n_drawn: int, n_marked: int, n_total: int) -> fl
     return min(1.0, 2 * sum(masses))
 
 
-def holm(p_values: Sequence[float], level: float = rules.LEVEL) -> Bools:
-    """Which tests stay significant under Holm's (1979) step-down correction."""
+def holm(p_values: Sequence[float]) -> Floats:
+    """The p-values after Holm's (1979) step-down correction."""
     values = np.asarray(p_values, dtype=float)
     order = np.argsort(values, kind="stable")
-    survives = np.zeros(len(values), dtype=bool)
-    survives[order] = np.logical_and.accumulate(
-        values[order] <= level / np.arange(len(values), 0, -1)
-    )
-    return survives
+    adjusted = np.empty(len(values))
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(adjusted, 1)
 
 
 def _incomplete_beta(a: float, b: float, x: float) -> float:

@@ -46,7 +46,7 @@ def test_hypergeometric_p_matches_scipy(hits):
 @given(st.lists(st.floats(0, 0.1), min_size=1, max_size=12))
 def test_holm_matches_statsmodels(p_values):
     p_values = [p * 0.999 for p in p_values]  # away from the exact thresholds
-    assert [*holm(p_values)] == [*multipletests(p_values, method="holm")[0]]
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def test_a_tail_beyond_the_draws_is_still_estimated():

@@ -1,14 +1,14 @@
 """The result's section on each class."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from annotaudit.checks.context import merged_units
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.schema.base import estimate
 from annotaudit.schema.measures import TaskClass
-from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.ceiling import human_miss_rate
-from annotaudit.stats.patterns import distinct_rows
-from annotaudit.stats.rates import Units
 
 _AGREEMENT_FIELDS = ("raw", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1")
 
@@ -16,10 +16,13 @@ _AGREEMENT_FIELDS = ("raw", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1")
 def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
     context = measured.context
     patterns, evidence = context.patterns, context.evidence
-    rows, plain, weighted = _units(measured, patterns.checked, [patterns.profile])
+    rows, weighted = merged_units(context, np.flatnonzero(patterns.checked), [patterns.profile])
+    plain = replace(weighted, weights=None)
     votes, n_raters = patterns.reference_votes[:, rows], patterns.n_raters[rows]
     n_humans = patterns.human_votes.sum(axis=0, dtype=np.int32)
-    doubled, _, double_units = _units(measured, n_humans >= 2, list(patterns.human_votes))
+    doubled, double_units = merged_units(
+        context, np.flatnonzero(n_humans >= 2), patterns.human_votes
+    )
     model = measured.models.get(context.train_on or "")
     no_reference = "no reference labels"
     sections = []
@@ -66,17 +69,3 @@ def _why_not_hidden(measured: Measured, why_no_miss_rate: str) -> str:
         if not len(model.comparison.plain.said) or model.comparison.parts
         else ("the annotator labelled only the checked items")
     )
-
-
-def _units(measured: Measured, kept: Bools, keys: list[Ints]) -> tuple[Ints, Units, Units]:
-    """One pattern per distinct key among the kept, with its unweighted and weighted units."""
-    patterns, evidence = measured.context.patterns, measured.context.evidence
-    rows = np.flatnonzero(kept)
-    keys = keys + [key for key in (evidence.strata, patterns.groups) if key is not None]
-    if evidence.weights is not None:
-        keys.append((evidence.weights > 0).astype(np.int8))
-    _, example, counts = distinct_rows((k[rows] for k in keys), len(rows), patterns.counts[rows])
-    rows = rows[example]
-    groups = None if patterns.groups is None else patterns.groups[rows]
-    weights = None if evidence.weights is None else evidence.weights[rows]
-    return rows, Units(counts, None, groups), Units(counts, weights, groups)

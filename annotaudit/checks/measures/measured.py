@@ -144,4 +144,4 @@ def find_survivors(tasks: list[Measured]) -> Survivors:
 
 def _surviving(p_values: dict[Any, float | None], level: float) -> frozenset[Any]:
     tested = {key: p for key, p in p_values.items() if p is not None}
-    return frozenset(compress(tested, holm([*tested.values()], level)))
+    return frozenset(compress(tested, holm([*tested.values()]) <= level))

@@ -68,12 +68,6 @@ def measure_misses(context: Context, name: str, labels: Sequence[int] = ()) -> l
     return [_measure(context, name, first.weighted, label, rng) for label in labels]
 
 
-def meets_max_miss(misses: Sequence[Miss]) -> bool | None:
-    """False if some class's miss rate is surely too high, True if all are cleared, else None."""
-    verdicts = {"clear" if one.evidence == "at-human-level" else one.verdict for one in misses}
-    return False if "flag" in verdicts else verdicts == {"clear"} or None
-
-
 def _measure(
     context: Context, name: str, first: Matched, label: int, rng: np.random.Generator
 ) -> Miss:

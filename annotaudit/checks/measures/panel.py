@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from annotaudit.checks.context import Context
+from annotaudit.checks.context import Context, merged_units
 from annotaudit.interval import Interval
 from annotaudit.schema.measures import Agreement, AgreementVerdict
 from annotaudit.stats import rules
 from annotaudit.stats.ceiling import Evidence, weigh_misses
-from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.stats.rules import miss_verdict
 
@@ -93,19 +92,12 @@ def _checked(context: Context, label: int) -> tuple[Units, list[np.ndarray]]:
     kept = patterns.checked & (patterns.n_llm_votes > 0)
     if evidence.weights is not None:
         kept &= evidence.weights > 0
-    rows = np.flatnonzero(kept)
     columns = [
-        patterns.llm_votes[label, rows],
-        patterns.n_llm_votes[rows],
-        patterns.reference_votes[label, rows],
-        patterns.n_raters[rows],
-        (patterns.reference[rows] == label).astype(np.int8),
+        patterns.llm_votes[label],
+        patterns.n_llm_votes,
+        patterns.reference_votes[label],
+        patterns.n_raters,
+        (patterns.reference == label).astype(np.int8),
     ]
-    extras = [key[rows] for key in (evidence.strata, patterns.groups) if key is not None]
-    _, example, counts = distinct_rows([*columns, *extras], len(rows), patterns.counts[rows])
-    units = Units(
-        counts,
-        None if evidence.weights is None else evidence.weights[rows[example]],
-        None if patterns.groups is None else patterns.groups[rows[example]],
-    )
-    return units, [column[example] for column in columns]
+    rows, units = merged_units(context, np.flatnonzero(kept), columns)
+    return units, [column[rows] for column in columns]

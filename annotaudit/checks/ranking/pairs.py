@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from annotaudit.checks.context import Context, units_of, usable
+from annotaudit.checks.context import Context, merged_units, usable
 from annotaudit.schema.base import estimate
 from annotaudit.schema.ranking import PairedTest
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.paired import Difference, macro_f1_difference
-from annotaudit.stats.patterns import distinct_rows
+from annotaudit.stats.significance import holm
 from annotaudit.table import TIE
 
 FEWEST_COMMON_ITEMS = 10
@@ -21,8 +21,6 @@ _NEGLIGIBLE_SHARE = 0.02
 
 def paired_tests(context: Context, codes: Mapping[str, Ints]) -> tuple[PairedTest, ...]:
     """`codes` are per pattern, best candidate first. Holm's correction spans all the pairs."""
-    from statsmodels.stats.multitest import multipletests
-
     said = {name: np.where(c == TIE, context.n_labels, c) for name, c in codes.items()}
     rows = np.flatnonzero(usable(context))
     found = {
@@ -30,8 +28,9 @@ def paired_tests(context: Context, codes: Mapping[str, Ints]) -> tuple[PairedTes
         for first, second in combinations(said, 2)
     }
     raw = {pair: result.p_value for pair, (_, result) in found.items() if result}
-    adjusted = multipletests(list(raw.values()), rules.LEVEL, "holm")[1] if raw else []
-    p_values = {pair: float(f"{p:.10g}") for pair, p in zip(raw, adjusted, strict=True)}
+    p_values = {
+        pair: float(f"{p:.10g}") for pair, p in zip(raw, holm([*raw.values()]), strict=True)
+    }
     too_few = f"fewer than {FEWEST_COMMON_ITEMS} checked items have a label from both"
     return tuple(
         PairedTest(
@@ -50,14 +49,10 @@ def _test(context: Context, first: Ints, second: Ints, rows: Ints) -> tuple[int,
     patterns = context.patterns
     both = (first >= 0) & (second >= 0)
     rows = rows[both[rows]]
-    keys = (patterns.reference, first, second, context.evidence.strata, patterns.groups)
-    _, example, counts = distinct_rows(
-        (key[rows] for key in keys if key is not None), len(rows), patterns.counts[rows]
-    )
-    n_items, rows = round(counts.sum()), rows[example]
+    rows, units = merged_units(context, rows, [patterns.reference, first, second])
+    n_items, heaviest = round(units.counts.sum()), 1.0
     if n_items < FEWEST_COMMON_ITEMS:
         return n_items, None
-    units, heaviest = units_of(context, rows, counts), 1.0
     if (weights := context.evidence.weights) is not None:
         disputed = both & (first != second) & (weights > 0)
         disputed = disputed if disputed.any() else both & (weights > 0)

@@ -10,7 +10,7 @@ from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.correction import Rates, error_rates, interval_of
 from annotaudit.stats.crossfit import ScoredItems
 from annotaudit.stats.recovery import MANY_LABELS, Assessment
-from annotaudit.stats.rules import miss_verdict
+from annotaudit.stats.rules import all_clear, miss_verdict
 from annotaudit.table import Scores
 
 _NO_REFERENCE = "no reference labels"
@@ -62,12 +62,9 @@ def quality(
 
 
 def meets_max_miss(quality: Quality, max_miss: float) -> bool | None:
-    """False if some class's miss rate is surely too high, True if all are cleared, else None."""
-    verdicts = {
-        miss_verdict(each.miss_rate.interval, each.n_reference, max_miss)
-        for each in quality.classes
-    }
-    return False if "flag" in verdicts else verdicts == {"clear"} or None
+    return all_clear(
+        miss_verdict(one.miss_rate.interval, one.n_reference, max_miss) for one in quality.classes
+    )
 
 
 def label_mass(scores: Scores) -> float | None:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from annotaudit.schema.base import Estimate, estimate
-from annotaudit.schema.recovery import Closer
+from annotaudit.schema.recovery import RerunAdvice
 from annotaudit.spelling import quoted
 from annotaudit.stats import rules
 from annotaudit.stats.intervals import wilson
@@ -32,7 +32,7 @@ def stored_match(task: TaskTable, scores: Scores) -> Estimate:
     return estimate(wilson(int(matches.sum()), len(rows)), "no scored item has a stored label")
 
 
-def closer(task: TaskTable, scores: Scores, match: Estimate) -> Closer | None:
+def rerun_advice(task: TaskTable, scores: Scores, match: Estimate) -> RerunAdvice | None:
     """The first difference that shows: the reply's shape, then the prompt, then the model."""
     run, answers = scores.run, _stored(task, scores)
     is_rerun = run is not None and bool(run.prompt or run.from_requests)
@@ -43,18 +43,18 @@ def closer(task: TaskTable, scores: Scores, match: Estimate) -> Closer | None:
     lead = "" if run.samples else _usual_lead(answers, task.labels, run.label_words)
     if lead is None:
         advice = "The stored replies reason before their label, so rerun with --samples 1."
-        return Closer(flags=("--samples", "1"), advice=advice)
+        return RerunAdvice(flags=("--samples", "1"), advice=advice)
     if lead and lead.strip() != (run.answer_prefix or "").strip():
         flags = ("--answer-prefix", lead)
         advice = f"The stored replies open alike, so rerun with `--answer-prefix {quoted(lead)}`."
-        return Closer(flags=flags, advice=advice)
+        return RerunAdvice(flags=flags, advice=advice)
     if not run.from_requests:
-        return Closer(
+        return RerunAdvice(
             flags=("--requests", "FILE"),
             advice="Rerun the messages that were really sent: the batch file with --requests, or "
             "every turn in a JSON list with --prompt.",
         )
-    return Closer(
+    return RerunAdvice(
         flags=("--model", "MODEL"),
         advice="The messages are the same, so check --model, and pass the requests' other "
         "settings with --extra-body. Labels that were sampled at random never match in full.",

@@ -11,7 +11,7 @@ from annotaudit.checks.recovery.figures import (
     meets_max_miss,
     quality,
 )
-from annotaudit.checks.recovery.likeness import closer, stored_match
+from annotaudit.checks.recovery.likeness import rerun_advice, stored_match
 from annotaudit.checks.recovery.wording import explain
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.findings import LOW_MASS, RECOVERABLE
@@ -99,7 +99,7 @@ def check_recovery(
         n_false_flags_added=int((gained & (truth != missed)).sum()),
         meets_max_miss=meets_max_miss(corrected, study.max_miss) if is_covered else None,
         stored_match=match,
-        closer=closer(task, scores, match),
+        closer=rerun_advice(task, scores, match),
         label_mass=label_mass(scores),
         censored_rate=0
         if scores.censored is None

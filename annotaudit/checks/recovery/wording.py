@@ -24,7 +24,10 @@ def explain(
     elif recovery.verdict in VERIFIED:
         outcome, next_step = _helps(recovery, max_miss)
         if n_checked == task.n_items:
-            next_step = "Every item is checked, so keep the offsets for new items."
+            next_step = (
+                "Every item is checked, so `annotaudit export` writes the reference's labels. "
+                "Keep the offsets for new items."
+            )
     else:
         outcome, next_step = _does_not_help(recovery, max_miss)
     return " ".join([outcome, *_cautions(recovery)]), next_step

@@ -8,7 +8,6 @@ from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.candidates.contexts import with_candidate
 from annotaudit.checks.context import Context, units_of
 from annotaudit.checks.measures.measured import Judged, Measured, judge
-from annotaudit.checks.measures.misses import meets_max_miss
 from annotaudit.checks.repair.exported import estimated, gone_classes, review_curve, unchecked
 from annotaudit.checks.repair.learning import why_no_repair
 from annotaudit.phrases import change, gone_sentence, joined, percent
@@ -74,7 +73,9 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
         signals=learnt.signals,
         n_reference=len(learnt.checked),
         n_changed=n_changed,
-        meets_max_miss=meets_max_miss(after.misses),
+        meets_max_miss=rules.all_clear(
+            "clear" if one.evidence == "at-human-level" else one.verdict for one in after.misses
+        ),
         gone=gone,
         macro_f1_before=before.macro_f1,
         macro_f1_after=estimate(after.quality.macro_f1),

@@ -1,34 +1,27 @@
-"""Labels learnt from all the evidence, and what reviewing the riskiest rows should achieve."""
+"""Labels learnt from all the evidence."""
 
 from collections.abc import Iterator
 
 from annotaudit import phrases
-from annotaudit.phrases import count
-from annotaudit.report.blocks import Block, Curve, Key, Paragraph, Table, point
-from annotaudit.report.commands import Step, unused
+from annotaudit.report.blocks import Block, Paragraph, Table
 from annotaudit.report.numbers import index, rate, short_index, short_rate
 from annotaudit.report.sections.recovery import before_and_after
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.base import Estimate
-from annotaudit.schema.repair import Repair, ReviewPoint
+from annotaudit.schema.repair import Repair
 
-_FOUND, _ACCURACY = Key("Errors found", "dot", "c1"), Key("Accuracy afterwards", "square", "c2")
 _NO_GAIN = ("info", "No clear gain")
 _MOST_LOST = 4
-_FIRST_REVIEW = 0.1
 
 
 def blocks(view: TaskView) -> list[Block]:
-    repair, found = view.task.repair, list[Block]()
-    if repair:
-        rows = [[named(label), *map(_rate, figures)] for label, figures in _figures(repair).items()]
-        columns = ["Class", "Weighted miss rate before", "After", "Precision before", "After"]
-        title = f"The labels of {view.who(repair.annotator)}, and the repaired ones"
-        found += [Paragraph(repair.message), Table(title, columns, rows)]
-    if (first := _first_review(view)) and (step := review(view)):
-        found += [_curve(view, first), step]
-    return found
+    if not (repair := view.task.repair):
+        return []
+    rows = [[named(label), *map(_rate, figures)] for label, figures in _figures(repair).items()]
+    columns = ["Class", "Weighted miss rate before", "After", "Precision before", "After"]
+    title = f"The labels of {view.who(repair.annotator)}, and the repaired ones"
+    return [Paragraph(repair.message), Table(title, columns, rows)]
 
 
 def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
@@ -81,40 +74,3 @@ def expected_accuracy(view: TaskView) -> Iterator[str]:
         unknown = task.reference.n_uncovered, task.reference.n_skipped
         after = " That is after the export's offsets." * task.exports_offsets
         yield phrases.expected_accuracy(accuracy, task.n_unchecked, *unknown) + after
-
-
-def review(view: TaskView) -> Step | None:
-    if not (first := _first_review(view)):
-        return None
-    sheet = unused(view.place, "to-review")
-    return Step(
-        f"Have people review the {count(first.n_reviewed, 'riskiest row')}.",
-        ("sample", "--likely-errors", "-n", str(first.n_reviewed), "-o", sheet),
-        afterwards=f"Then export with {sheet} added.",
-    )
-
-
-def _first_review(view: TaskView) -> ReviewPoint | None:
-    """The point at a tenth of the unchecked rows, if the checked ones showed any error."""
-    curve = view.task.review_curve
-    enough = (one for one in curve if one.n_reviewed >= _FIRST_REVIEW * curve[-1].n_reviewed)
-    first = next(enough, None)
-    return first if first and first.errors_found.value is not None else None
-
-
-def _curve(view: TaskView, first: ReviewPoint) -> Curve:
-    curve = view.task.review_curve
-    lines = [
-        (key, [(one.n_reviewed, mark) for one in curve for mark in point(key, getattr(one, field))])
-        for key, field in ((_FOUND, "errors_found"), (_ACCURACY, "accuracy"))
-    ]
-    rows = [[f"{one.n_reviewed:,}", rate(one.errors_found), rate(one.accuracy)] for one in curve]
-    return Curve(
-        f"Reviewing the {count(first.n_reviewed, 'riskiest row')} should find "
-        f"{short_rate(first.errors_found)} of the errors",
-        f"The labels of {view.who(view.task.train_on)} on the rows that nobody checked, by the "
-        "number reviewed.",
-        curve[-1].n_reviewed,
-        lines,
-        Table("Reviewing", ["Rows reviewed", _FOUND.name, _ACCURACY.name], rows),
-    )
