@@ -2,12 +2,15 @@ PYTHON ?= python3
 DEMO_ENV := .venv-demo
 TEST_ENV := .venv
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-all lint docs
 
 demo: $(DEMO_ENV)/installed
 	$(DEMO_ENV)/bin/annotaudit demo
 
 test: $(TEST_ENV)/installed
+	$(TEST_ENV)/bin/pytest -n 2 --dist loadgroup -m "not (slow or model or browser or install)" $(ARGS)
+
+test-all: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: $(TEST_ENV)/installed

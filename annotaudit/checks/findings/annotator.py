@@ -60,7 +60,12 @@ def may_be_slips(measured: Measured, model: Judged, label: int) -> bool:
 
 
 def _copy(context: Context, model: Judged) -> Iterator[Finding]:
-    plain = model.comparison.plain
+    plain, scores = model.comparison.plain, context.task.scores
+    # Nobody can have copied labels that this very run made.
+    if context.study.model and any(
+        s.annotator == model.name and not s.has_stored_labels for s in scores
+    ):
+        return
     n_items, is_same = plain.units.counts.sum(), (plain.said == plain.reference).all()
     if is_same and n_items >= rules.FEWEST_COPIED and not context.study.trust_reference:
         items = count(n_items, "checked item")
