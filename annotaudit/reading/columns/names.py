@@ -1,6 +1,7 @@
 """What a column, annotator or file is likely to be, judging by its name alone."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from annotaudit.reading.grid import Role
 from annotaudit.spelling import words
@@ -28,6 +29,8 @@ _ANSWERS = (
 )
 _ROLES = ("role", "annotator type", "rater type", "annotator role", "kind", "type", "source")
 _PARTS = {"turn", "sentence", "sent", "segment", "chunk", "paragraph", "part", "position", "step"}
+_NUMBERING = {"id", "no", "nr", "num", "number", "idx", "index"}
+_MAY_NAME_A_TASK = {"sentiment", "category", "class", "rating"}
 _BOOKKEEPING = ("run", "round", "epoch", "seed", "batch", "fold", "split", "type", "kind")
 _SYSTEM = re.compile(r"[a-z][-_ :]?\d+(\.\d+)?[bm]\b|-(instruct|chat|turbo|mini|large)\b", re.I)
 
@@ -56,6 +59,12 @@ _REASONING = re.compile(
     r"(reason|rational|expla[in]|justif|thought|think|analys|critique|assessment|evaluation|judge?ment"
     r"|begründ|erklär|raisonn|razona|explica|motivation|scratch)\w*|cot|why|evidence|raw|理由|解释"
 )
+
+
+def likeliest(names: Iterable[str], rank: Callable[[str], int | None]) -> str | None:
+    """The name that one of the ranks below puts first."""
+    ranked = [(position, name) for name in names if (position := rank(name)) is not None]
+    return min(ranked)[1] if ranked else None
 
 
 def id_rank(name: str) -> int | None:
@@ -95,11 +104,7 @@ def names_reasoning(name: str) -> bool:
 
 def numbers_a_part(name: str) -> bool:
     """A column such as turn or sentence_no, beside a document's id."""
-    parts = [
-        word
-        for word in words(name)
-        if word not in ("id", "no", "nr", "num", "number", "idx", "index")
-    ]
+    parts = [word for word in words(name) if word not in _NUMBERING]
     return len(parts) == 1 and parts[0] in _PARTS
 
 
@@ -109,12 +114,7 @@ def is_bookkeeping(name: str) -> bool:
 
 def is_generic_answer(name: str) -> bool:
     """True for label and answer, and false for sentiment, which could be one task of several."""
-    return answer_rank(name) is not None and words(name)[0] not in (
-        "sentiment",
-        "category",
-        "class",
-        "rating",
-    )
+    return answer_rank(name) is not None and words(name)[0] not in _MAY_NAME_A_TASK
 
 
 def looks_like_a_system(value: str) -> bool:

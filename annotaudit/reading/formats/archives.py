@@ -21,6 +21,11 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
+# RuntimeError is zipfile's for a password or an unknown method.
+_DAMAGE: tuple[type[Exception], ...] = (
+    *(zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, ValueError, RuntimeError),
+)
 _DATA_NAME = re.compile(
     r"\.(csv|tsv|jsonl?|ndjson|parquet|xls[xm]?|ods|qrels|jsonl\.out)(\.(gz|bz2|xz))?$|\.(zip|eval)$",
     re.I,
@@ -49,28 +54,28 @@ def member_names(file: File) -> list[str]:
 
 
 def recognises(file: File) -> bool:
-    return is_zip(file) or file.head(8).startswith(tuple(_OPENERS))
+    return is_zip(file) or _opener(file) is not None
+
+
+def _opener(file: File) -> Callable[..., Any] | None:
+    head = file.head(8)
+    return next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
 
 
 def unpack(file: File) -> Iterator[File]:
-    if not is_zip(file):
-        opener = next(
-            opener for magic, opener in _OPENERS.items() if file.head(8).startswith(magic)
-        )
+    if opener := _opener(file):
         with damage_reported(file), opener(file.path) as stream:
-            unpacked = _save(file, stream, file.copy())
+            unpacked = _save(file, stream, file.name)
         yield unpacked
         return
     with open_zip(file) as archive:
         names = sorted(name for name in archive.namelist() if is_data_name(PurePath(name)))
         # A member's name is only ever shown: its content goes to a file that we name.
-        members = [
-            _save(file, archive.open(name), file.copy(f"{file.name}/{name}")) for name in names
-        ]
+        members = [_save(file, archive.open(name), f"{file.name}/{name}") for name in names]
         if not members:
             others = [name for name in archive.namelist() if not name.endswith("/")]
             for name in others[:3]:  # as torch and numpy save theirs
-                foreign.refuse(_save(file, archive.open(name), file.copy(f"{file.name}/{name}")))
+                foreign.refuse(_save(file, archive.open(name), f"{file.name}/{name}"))
             raise AnnotauditError(
                 f"{file.name} holds no CSV, TSV, JSON, Parquet or Excel file"
                 + (f", but {listed(others, 3)}." if others else ".")
@@ -91,7 +96,8 @@ def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
         yield archive
 
 
-def _save(archive: File, stream: IO[bytes], target: File) -> File:
+def _save(archive: File, stream: IO[bytes], name: str) -> File:
+    target = archive.copy(name)
     with target.path.open("wb") as saved:
         while block := stream.read(1 << 22):
             _check_size(archive, saved.tell() + len(block))
@@ -108,19 +114,9 @@ def _check_size(file: File, n_unpacked: int) -> None:
 
 @contextmanager
 def damage_reported(file: File, *others: type[Exception]) -> Iterator[None]:
-    damage: tuple[type[Exception], ...] = (
-        *others,
-        RuntimeError,  # zipfile's error for a password or an unknown method
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        ValueError,
-    )
     try:
         yield
-    except damage as error:
+    except (*others, *_DAMAGE) as error:
         raise AnnotauditError(
             f"Cannot unpack {file.name}: it is damaged, cut short or locked with a password "
             f"({str(error)[:80]}). Download or save it again."

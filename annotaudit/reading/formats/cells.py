@@ -33,6 +33,12 @@ def cell_text(value: Any) -> str | None:
     return str(value)
 
 
+def content_text(content: Any) -> str:
+    """A message's text, which may come in parts."""
+    parts = content if isinstance(content, list) else [{"text": content}]
+    return "".join(part.get("text") or "" for part in parts)
+
+
 def text_frame(frame: pl.DataFrame) -> pl.DataFrame:
     """Every column as text. A struct's fields become columns with dotted names."""
     columns: dict[str, pl.Series] = {}
@@ -54,8 +60,7 @@ def _stored(column: pl.Series) -> pl.Series:
     values = column.ext.storage()
     if not isinstance(column.dtype, pl.Extension) or column.dtype.ext_name() != "arrow.json":
         return values
-    texts = {cell: _from_json(cell) for cell in values.drop_nulls().unique()}
-    return values.replace(texts)
+    return values.replace({cell: _from_json(cell) for cell in values.drop_nulls().unique()})
 
 
 def _from_json(cell: str) -> str | None:

@@ -91,7 +91,7 @@ def _sniff(file: File) -> _Dialect:
 
 def _try_separator(text: str, separator: str) -> _Dialect | None:
     is_quoted = separator != "\t" or not _has_stray_quotes(text)
-    reader = _reader(io.StringIO(text, newline=""), separator, is_quoted, strict=False)
+    reader = _reader(io.StringIO(text, newline=""), separator, is_quoted)
     try:
         numbered = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
     except csv.Error:
@@ -112,14 +112,11 @@ def _has_stray_quotes(text: str) -> bool:
     return any(len(cell) < 2 or cell[-1] != '"' or cell.count('"') % 2 for cell in opened)
 
 
-def _reader(lines: Any, separator: str, is_quoted: bool, *, strict: bool) -> Any:
+def _reader(lines: Any, mark: str, is_quoted: bool, *, strict: bool = False) -> Any:
     quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+    is_padded = mark != " "
     return csv.reader(
-        lines,
-        delimiter=separator,
-        quoting=quoting,
-        strict=strict,
-        skipinitialspace=separator != " ",
+        lines, delimiter=mark, quoting=quoting, strict=strict, skipinitialspace=is_padded
     )
 
 
@@ -184,53 +181,38 @@ def _read_by_row(file: File, dialect: _Dialect, batch_rows: int) -> Iterator[pl.
 
 
 def _rows(file: File, dialect: _Dialect) -> Iterator[list[str]]:
-    width = len(dialect.header)
-    line = dialect.n_lines_above + 1
-    with file.path.open(encoding="utf-8-sig", newline="") as source:
-        lines = _Lines(islice(source, dialect.n_lines_above, None))
-        reader = _reader(lines, dialect.separator, dialect.is_quoted, strict=False)
-        try:
-            for row in reader:
-                if lines.has_ended:
-                    raise _unclosed_quote(file, line)
-                if len(row) > width and any(cell.strip() for cell in row[width:]):
-                    raise AnnotauditError(
-                        f"{file.name}, line {line:,}: {len(row)} cells, but the header has "
-                        f"{width}. Put double quotes around text with {dialect.separator!r} in it."
-                    )
-                if len(lines.taken) > 1:
-                    _check_quotes(file, dialect, lines.taken, line)
-                yield row if len(row) == width else (row + [""] * width)[:width]
-                line += len(lines.taken)
-                lines.taken.clear()
-        except csv.Error:
-            raise limits.cell_too_large(file.name, f"a value on line {line:,}") from None
+    width, line = len(dialect.header), dialect.n_lines_above + 1
+    taken: list[str] = []  # the current row's lines
 
+    def lines() -> Iterator[str]:
+        with file.path.open(encoding="utf-8-sig", newline="") as source:
+            for text in islice(source, dialect.n_lines_above, None):
+                taken.append(text)
+                yield text
+        if taken:
+            raise _unclosed_quote(file, line)
 
-class _Lines:
-    """Lines for the csv module, which remembers those of the current row."""
-
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-        self.taken: list[str] = []
-        self.has_ended = False
-
-    def __iter__(self) -> Iterator[str]:
-        for line in self._lines:
-            self.taken.append(line)
-            yield line
-        self.has_ended = True
-
-
-def _check_quotes(file: File, dialect: _Dialect, lines: list[str], line: int) -> None:
-    """A row may span lines, but not because a stray quote swallowed the rows after it."""
-    padding = re.compile(f'" +(?={re.escape(dialect.separator)}|\r?$)')
     try:
-        list(
-            _reader(
-                [padding.sub('"', text) for text in lines], dialect.separator, True, strict=True
-            )
-        )
+        for row in _reader(lines(), dialect.separator, dialect.is_quoted):
+            if len(row) > width and any(cell.strip() for cell in row[width:]):
+                raise AnnotauditError(
+                    f"{file.name}, line {line:,}: {len(row)} cells, but the header has "
+                    f"{width}. Put double quotes around text with {dialect.separator!r} in it."
+                )
+            if len(taken) > 1:
+                _check_quotes(file, dialect.separator, taken, line)
+            yield row if len(row) == width else (row + [""] * width)[:width]
+            line += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise limits.cell_too_large(file.name, f"a value on line {line:,}") from None
+
+
+def _check_quotes(file: File, mark: str, lines: list[str], line: int) -> None:
+    """A row may span lines, but not because a stray quote swallowed the rows after it."""
+    padding = re.compile(f'" +(?={re.escape(mark)}|\r?$)')
+    try:
+        list(_reader([padding.sub('"', text) for text in lines], mark, True, strict=True))
     except csv.Error:
         raise _unclosed_quote(file, line) from None
 

@@ -4,7 +4,7 @@ import codecs
 import re
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 import polars as pl
@@ -34,12 +34,8 @@ class File:
             return file.read(size)
 
     def copy(self, name: str | None = None) -> "File":
-        """A place for a changed copy, not written yet."""
-        return replace(
-            self,
-            path=self.scratch / secrets.token_hex(8),
-            name=name or self.name,
-        )
+        """A path for a changed copy, not written yet."""
+        return File(self.scratch / secrets.token_hex(8), name or self.name, self.scratch)
 
 
 def as_utf8(file: File) -> File:

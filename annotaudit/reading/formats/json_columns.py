@@ -71,15 +71,9 @@ def _pattern(kinds: Kinds) -> str:
 
 
 def _schema(kinds: Kinds) -> dict[str, Any]:
-    return {
-        key: pl.Struct(_schema(kind))
-        if isinstance(kind, dict)
-        else pl.Boolean
-        if kind is bool
-        else pl.String
-        for key, kind in kinds.items()
-        if kind != {}
-    }
+    plain = {key: pl.Boolean if kind is bool else pl.String for key, kind in kinds.items()}
+    inner = {key: pl.Struct(_schema(own)) for key, own in kinds.items() if isinstance(own, dict)}
+    return {key: inner.get(key, plain[key]) for key in kinds if kinds[key] != {}}
 
 
 def _lists(kinds: Kinds, prefix: str) -> Iterable[str]:

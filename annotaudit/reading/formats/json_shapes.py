@@ -9,16 +9,8 @@ ANNOTATOR_MAP = "annotator map"
 _SECTION = "section"
 _MOST_TABLES = 100
 _MOST_LABELS_OF_AN_ITEM = 10
-_EXPORT_KEYS = {
-    "custom_id",
-    "key",
-    "request",
-    "annotations",
-    "completions",
-    "responses",
-    "_input_hash",
-    "text",
-}
+_OF_A_BATCH = {"custom_id", "key", "request"}
+_OF_AN_ITEM = {"annotations", "completions", "responses", "_input_hash", "text"}
 
 
 def tables_in(document: Any) -> tuple[dict[str, list[Any]], list[str]]:
@@ -78,7 +70,7 @@ def as_records(document: Any) -> tuple[str, Iterator[Any]]:
     values = list(document.values())
     if _all(values, dict):
         return _from_map(document)
-    is_record = bool(_EXPORT_KEYS & document.keys())
+    is_record = bool((_OF_A_BATCH | _OF_AN_ITEM) & document.keys())
     if _all(values, list) and len({len(value) for value in values}) == 1:
         return "JSON", _rows(list(document), zip(*values, strict=True))
     names_columns = any(id_rank(key) is not None or column_role(key) for key in document)
@@ -89,7 +81,7 @@ def as_records(document: Any) -> tuple[str, Iterator[Any]]:
 
 def _from_map(outer: dict[str, dict[str, Any]]) -> tuple[str, Iterator[Any]]:
     inner = dict.fromkeys(key for cells in outer.values() for key in cells)
-    if any(id_rank(key) is not None or text_rank(key) is not None for key in outer):
+    if _names_items(outer):
         # {column: {row: value}}, as pandas writes by default.
         return "JSON", ({name: cells.get(row) for name, cells in outer.items()} for row in inner)
     names_fields = any(column_role(key) or text_rank(key) is not None for key in inner)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -101,17 +102,9 @@ def flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _texts(values: list[Any]) -> pl.Series:
-    try:
-        return pl.Series(values, dtype=pl.String) if _all_text(values) else _converted(values)
-    except (UnicodeError, TypeError, ValueError):
-        return _converted(values)
-
-
-def _all_text(values: list[Any]) -> bool:
-    return set(map(type, values)) <= {str, type(None)}
-
-
-def _converted(values: list[Any]) -> pl.Series:
-    if set(map(type, values)) <= {int, type(None)}:
-        return pl.Series([None if n is None else str(n) for n in values], dtype=pl.String)
-    return pl.Series([cell_text(value) for value in values], dtype=pl.String)
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        with suppress(UnicodeError, TypeError, ValueError):  # half of a surrogate pair
+            return pl.Series(values, dtype=pl.String)
+    text = str if kinds == {int} else cell_text
+    return pl.Series([None if value is None else text(value) for value in values], dtype=pl.String)

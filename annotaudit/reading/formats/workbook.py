@@ -24,10 +24,8 @@ _MOST_BYTES_A_CELL = 200
 
 
 def recognises(file: File) -> bool:
-    if not archives.is_zip(file):
-        return file.head(4) == _OLD_EXCEL
-    with archives.open_zip(file) as archive:
-        return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()))
+    parts = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+    return file.head(4) == _OLD_EXCEL or not parts.isdisjoint(archives.member_names(file))
 
 
 def read(file: File) -> list[Grid]:
@@ -36,12 +34,7 @@ def read(file: File) -> list[Grid]:
     tabs = dict(_tables(file))
     if not tabs:
         raise no_rows(file.name)
-    joinable = [
-        name
-        for name, grid in tabs.items()
-        if any(id_rank(column) is not None for column in grid.columns)
-        and any(column_role(column) for column in grid.columns)
-    ]
+    joinable = [name for name, grid in tabs.items() if all(_promise(grid))]
     best = max(tabs, key=lambda name: _promise(tabs[name]))
     chosen = [name for name in tabs if name in joinable or tabs[name].columns == tabs[best].columns]
     if len(chosen) > 1:
@@ -137,8 +130,8 @@ def _n_cells(xml: IO[bytes]) -> int:
     xml.seek(0)
     n_rows = n_columns = 0
     for block in _blocks(xml):
-        places = block.str.extract_all(_FILLED_CELL).explode()
-        parts = places.str.extract_groups(r'\br="([A-Z]+)([0-9]+)"').struct.unnest().drop_nulls()
+        cells = block.str.extract_all(_FILLED_CELL).explode()
+        parts = cells.str.extract_groups(r'\br="([A-Z]+)([0-9]+)"').struct.unnest().drop_nulls()
         n_columns = max([n_columns, *map(_column_number, parts["1"].unique())])
         n_rows = max([n_rows, *parts["2"].cast(pl.Int64).top_k(1)])
     return n_rows * n_columns

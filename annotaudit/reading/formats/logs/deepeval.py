@@ -27,7 +27,7 @@ def read(file: File, runs: Iterable[Any]) -> Grid:
         raise AnnotauditError(f"{file.name} is a DeepEval test run in which no metric was scored.")
     # A metric that failed may name no model.
     models = {m["name"]: m["evaluationModel"] for m in metrics if m.get("evaluationModel")}
-    export = Gathering(file.name, file.stem, FORMAT, "name")
+    export = Gathering(file, FORMAT, "name")
     for case in cases:
         responses = [_response(metric, models) for metric in case.get(_METRICS) or []]
         export.add({key: case[key] for key in _KEPT if key in case}, responses)

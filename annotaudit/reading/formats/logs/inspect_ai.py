@@ -10,6 +10,7 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.phrases import count
 from annotaudit.reading import limits, progress
 from annotaudit.reading.formats import archives
+from annotaudit.reading.formats.cells import content_text
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.formats.tools.gathering import Gathering, Response
 from annotaudit.reading.grid import Grid
@@ -66,7 +67,7 @@ def _gathered(file: File, samples: Iterable[Any]) -> Grid:
             f"{file.name} is an Inspect log with no scored sample. Score it with `inspect score`, "
             "and keep the samples in the log."
         )
-    export = Gathering(file.name, file.stem, FORMAT, "id")
+    export = Gathering(file, FORMAT, "id")
     for columns, scores, error in entries:
         responses = []
         for name in scorers:
@@ -75,12 +76,10 @@ def _gathered(file: File, samples: Iterable[Any]) -> Grid:
             status = ERROR if error and value is None else 0
             responses.append(Response(name, "llm", answers, status, is_partial=value is not None))
         export.add(columns, responses)
-    edited = [
-        own for _, scores, _ in entries for own in scores.values() if own and own.get("history")
-    ]
-    if edited:
-        export.grid.notes.append(
-            f"{file.name}: read the scorer's own grade for {count(len(edited), 'edited score')}. "
+    given = (own for _, scores, _ in entries for own in scores.values() if own)
+    if n_edited := sum(bool(own.get("history")) for own in given):
+        export.note(
+            f"read the scorer's own grade for {count(n_edited, 'edited score')}. "
             "Corrections alone are no fair sample, so they are not used as a reference."
         )
     return export.finish()
@@ -97,16 +96,8 @@ def _columns(sample: dict[str, Any]) -> dict[str, Any]:
     """What a person needs in order to grade the sample again."""
     asked, output = sample.get("input"), sample.get("output") or {}
     if isinstance(asked, list):
-        asked = "\n".join(_text(message.get("content")) for message in asked)
-    messages = [choice["message"] for choice in output.get("choices") or []]
-    reply = output.get("completion") or "".join(_text(m.get("content")) for m in messages[:1])
+        asked = "\n".join(content_text(message.get("content")) for message in asked)
+    replies = [choice["message"].get("content") for choice in output.get("choices") or []]
+    reply = output.get("completion") or content_text(next(iter(replies), None))
     own = {"id": sample["id"], "epoch": sample.get("epoch"), "input": asked, "output": reply}
     return own | {"target": sample.get("target"), "metadata": sample.get("metadata") or {}}
-
-
-def _text(content: Any) -> str:
-    return (
-        "".join(part.get("text") or "" for part in content)
-        if isinstance(content, list)
-        else content or ""
-    )

@@ -21,7 +21,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(file: File, records: Iterable[Any]) -> Grid:
     samples = [(record, _requests(record)) for record in records]
-    export, named = Gathering(file.name, file.stem, FORMAT, "doc_id"), _NAME.fullmatch(file.stem)
+    export, named = Gathering(file, FORMAT, "doc_id"), _NAME.fullmatch(file.stem)
     # The harness names the folder after the model, with __ for each slash.
     folder = PurePath(file.name).parent.name
     model = folder if "__" in folder else "model" if named else file.stem
@@ -31,11 +31,8 @@ def read(file: File, records: Iterable[Any]) -> Grid:
     are_labels = len({frozenset(own) for own in choices}) == 1
     are_positions = _targets_are_positions([record for record, _ in samples], choices)
     for (record, requests), own in zip(samples, choices, strict=True):
-        columns = {
-            "doc_id": record["doc_id"],
-            "text": requests[0][0],
-            "doc": record.get("doc") or {},
-        }
+        text, doc = requests[0][0], record.get("doc") or {}
+        columns = {"doc_id": record["doc_id"], "text": text, "doc": doc}
         columns |= {TASK: named[1]} if named else {}
         answer, target = record["filtered_resps"][0], str(record["target"]).strip()
         if own:
@@ -93,9 +90,9 @@ def _targets_are_positions(records: list[Any], choices: list[dict[str, float]]) 
         for record, own in zip(records, choices, strict=True):
             target = str(record["target"]).strip()
             if own and (at := _position(target, own, are_positions)) is not None:
-                n_fitting += are_positions == (str(at) == target) or target == list(own)[at] == str(
-                    at
-                )
+                is_position = str(at) == target
+                is_both = is_position and target == list(own)[at]
+                n_fitting += is_both or is_position == are_positions
                 n_fitting += 2 * (record.get("acc") == (at == _best(own)))
         return n_fitting
 

@@ -29,11 +29,8 @@ def recognises(record: dict[str, Any]) -> bool:
     inner = record.get("results")
     rows = inner.get("results") if isinstance(inner, dict) else inner
     first = rows[0] if isinstance(rows, list) and rows else record
-    return (
-        isinstance(first, dict)
-        and "vars" in first
-        and bool(first.keys() & {"gradingResult", "testIdx"})
-    )
+    keys = set(first) if isinstance(first, dict) else set()
+    return "vars" in keys and bool(keys & {"gradingResult", "testIdx"})
 
 
 def read(file: File, records: Iterable[Any]) -> Grid:
@@ -45,7 +42,7 @@ def read(file: File, records: Iterable[Any]) -> Grid:
             f"{file.name} holds promptfoo's results, but no model graded them. "
             "Add an llm-rubric assertion, and run the evaluation again."
         )
-    export = Gathering(file.name, file.stem, FORMAT)
+    export = Gathering(file, FORMAT)
     by_kind = [
         {kind: [g for g in grades if g["assertion"]["type"] == kind] for kind in kinds}
         for _, grades in results

@@ -1,22 +1,14 @@
 """Anthropic Message Batches results, and Claude's batch output on Vertex AI."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.formats.providers.batch import (
-    OWN_ID,
-    Reply,
-    UsualLines,
-    calls_or_text,
-    cut_off,
-    failure,
-    read_replies,
-)
+from annotaudit.reading.formats.providers import batch
+from annotaudit.reading.formats.providers.batch import OWN_ID, Reply, Result, UsualLines
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, Grid
-from annotaudit.table import REFUSAL
 
 FORMAT = "Anthropic batch"
 
@@ -28,33 +20,27 @@ def recognises(record: dict[str, Any]) -> bool:
     return "custom_id" in record and (is_result or _is_message(record.get("response")))
 
 
-def read(file: File, records: Iterable[Any]) -> Grid:
-    return read_replies(file, FORMAT, records, _reply, _usual_lines())
+def read(file: File, records: Iterator[Any]) -> Grid:
+    return batch.read_results(file, FORMAT, records, _result, _usual_lines())
 
 
 def _is_message(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") == "message"
 
 
-def _reply(record: dict[str, Any]) -> Reply:
+def _result(record: dict[str, Any]) -> Result:
     item, result = record.get("custom_id"), record.get("result") or {}
     message = result["message"] if result.get("type") == "succeeded" else record.get("response")
-    if not result and not _is_message(message):
-        return failure(item, record["status"])
-    if not message:
-        return failure(item, result)
-    return from_message(item, message)
+    if not message or not (result or _is_message(message)):
+        return Result(item, None, batch.failure(result or record["status"]))
+    return Result(item, message.get("model"), from_message(message))
 
 
-def from_message(item: Any, message: dict[str, Any]) -> Reply:
-    blocks, stop = message.get("content") or [], message.get("stop_reason")
+def from_message(message: dict[str, Any]) -> Reply:
+    blocks = message.get("content") or []
     calls = [block["input"] for block in blocks if block["type"] == "tool_use"]
-    text = calls_or_text(calls, "".join(b["text"] for b in blocks if b["type"] == "text"))
-    if stop == "refusal":
-        return Reply(item, message.get("model"), text, REFUSAL)
-    if stop in ("max_tokens", "model_context_window_exceeded"):
-        return cut_off(Reply(item, message.get("model"), text))
-    return Reply(item, message.get("model"), text)
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    return batch.finished(batch.calls_or_text(calls, text), message.get("stop_reason"))
 
 
 def _usual_lines() -> UsualLines:

@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -25,11 +25,17 @@ from annotaudit.reading.grid import (
     Grid,
     check_cell_sizes,
 )
-from annotaudit.table import ERROR, UNPARSED
+from annotaudit.table import ERROR, REFUSAL, UNPARSED
 
 OWN_ID = "custom_id"
 _PROMPT = "text"
 _BATCH_ROWS = 5_000
+# Why a reply stopped, in each provider's words. Gemini also has IMAGE_SAFETY and the like.
+_BLOCKED = (
+    *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "error_toxic"),
+    *("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor"),
+)
+_OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
 def tokens_type(text: Any) -> pl.List:
@@ -42,14 +48,21 @@ _COLUMNS = dict.fromkeys((OWN_ID, _PROMPT, ANNOTATOR, ANSWER), pl.String) | {STA
 _PACKED_TOKENS = tokens_type(pl.Categorical(pl.Categories("annotaudit tokens")))
 
 
-@dataclass(frozen=True)
-class Reply:
-    item: Any
-    model: str | None = None
-    text: str | None = None
+class Reply(NamedTuple):
+    text: str | None
     status: int = 0
     tokens: Sequence[dict[str, Any]] = ()
+
+
+class Result(NamedTuple):
+    item: Any
+    model: str | None
+    reply: Reply
     prompt: str | None = None
+
+
+ResultIn = Callable[[Any], Result | None]
+"""Reads one record. None for a request, where a result should be."""
 
 
 @dataclass(frozen=True)
@@ -61,17 +74,15 @@ class UsualLines:
     columns: Mapping[str, pl.Expr]
 
 
-def read_replies(
-    file: File,
-    format: str,
-    records: Iterable[Any],
-    reply_in: Callable[[Any], Reply],
-    usual: UsualLines | None = None,
+def read_results(
+    file: File, format: str, records: Iterator[Any], read: ResultIn, usual: UsualLines | None = None
 ) -> Grid:
     if usual and json_text.has_a_record_per_line(file):
-        frames = [_block_frame(block, reply_in, usual) for block in json_text.blocks(file)]
+        frames = [_block_frame(block, read, usual) for block in json_text.blocks(file)]
     else:
-        frames = [_frame(replies) for replies in _in_batches(map(reply_in, records))]
+        frames = []
+        while batch := list(map(read, islice(records, _BATCH_ROWS))):
+            frames.append(_frame(file, batch))
     frame = pl.concat(frames, how="diagonal", rechunk=False)
     if len(nameless := (frame[OWN_ID].is_null() & frame[_PROMPT].is_null()).arg_true()):
         raise AnnotauditError(
@@ -84,14 +95,7 @@ def read_replies(
     return Grid(file.name, file.stem, format, frame, OWN_ID if OWN_ID in frame else None)
 
 
-def _in_batches(replies: Iterator[Reply]) -> Iterator[list[Reply]]:
-    while batch := list(islice(replies, _BATCH_ROWS)):
-        yield batch
-
-
-def _block_frame(
-    block: json_text.Block, reply_in: Callable[[Any], Reply], usual: UsualLines
-) -> pl.DataFrame:
+def _block_frame(block: json_text.Block, read: ResultIn, usual: UsualLines) -> pl.DataFrame:
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
         lines = pl.read_ndjson(block.content, schema=dict(usual.schema)).with_row_index()
         is_usual = lines.select(usual.is_usual.fill_null(False)).to_series()
@@ -106,22 +110,27 @@ def _block_frame(
             return frame.drop("index")
         if lines.height == block.n_lines:
             rows = (~is_usual).arg_true()
-            others = _frame([reply_in(record) for record in block.records(rows.to_list())])
+            others = _frame(block.file, list(map(read, block.records(rows.to_list()))))
             both = [frame, others.with_columns(index=rows)]
             return pl.concat(both, how="diagonal").sort("index").drop("index")
-    return _frame([reply_in(record) for record in block.records()])
+    return _frame(block.file, list(map(read, block.records())))
 
 
-def _frame(replies: list[Reply]) -> pl.DataFrame:
+def _frame(file: File, found: list[Result | None]) -> pl.DataFrame:
+    if len(results := list(filter(None, found))) < len(found):
+        raise AnnotauditError(
+            f"{file.name} holds a batch's requests, not its results. Pass the output file that the "
+            "provider returned (Bedrock's ends in .jsonl.out), and leave this one out."
+        )
     rows = [
-        (*map(cell_text, (r.item, r.prompt if r.item is None else None, r.model, r.text)), r.status)
-        for r in replies
+        (*map(cell_text, (item, prompt if item is None else None, model, reply.text)), reply.status)
+        for item, model, reply, prompt in results
     ]
     frame = pl.DataFrame(rows, schema=_COLUMNS, orient="row")
-    if not any(reply.tokens for reply in replies):
+    if not any(result.reply.tokens for result in results):
         return frame
     # polars builds nested columns far faster from JSON than from Python's objects.
-    lines = "\n".join(json.dumps({TOKENS: reply.tokens}) for reply in replies).encode()
+    lines = "\n".join(json.dumps({TOKENS: result.reply.tokens}) for result in results).encode()
     return _packed(frame.hstack(pl.read_ndjson(lines, schema={TOKENS: tokens_type(pl.String)})))
 
 
@@ -136,39 +145,40 @@ def token(text: Any, logprob: Any, top: Iterable[tuple[Any, Any]]) -> dict[str, 
 
     def entry(text: Any, logprob: Any) -> dict[str, Any]:
         # JSON has no minus infinity, so some servers write null.
-        is_known = logprob is not None and math.isfinite(float(logprob))
-        return {
-            "token": cell_text(str(text)) or "",
-            "logprob": float(logprob) if is_known else None,
-        }
+        known = float(logprob) if logprob is not None and math.isfinite(float(logprob)) else None
+        return {"token": cell_text(str(text)) or "", "logprob": known}
 
     return entry(text, logprob) | {"top_logprobs": [entry(*other) for other in top]}
 
 
-def failure(item: Any, error: Any, model: str | None = None) -> Reply:
+def failure(error: Any) -> Reply:
     """A failed request, with the provider's reason as its raw answer."""
     while isinstance(error, dict):
         keys = ("error", "message", "errorMessage", "code", "type")
         error = next(filter(None, map(error.get, keys)), None)
-    return Reply(item, model, str(error or "error"), ERROR)
+    return Reply(str(error or "error"), ERROR)
 
 
-def cut_off(reply: Reply) -> Reply:
-    """A reply that reached the token limit. One word is what a limit of one token asks for."""
-    n_words = len((reply.text or "").split())
-    if not n_words:
-        return Reply(reply.item, reply.model, None, UNPARSED)
-    return replace(reply, text=f"{reply.text}{CUT_OFF}") if n_words > 1 else reply
+def finished(text: str, stop: Any, tokens: Sequence[dict[str, Any]] = ()) -> Reply:
+    """A reply, as the reason why it stopped leaves it."""
+    reason = str(stop).lower()
+    if reason.endswith(_BLOCKED):
+        return Reply(text or stop, REFUSAL)
+    if reason not in _OUT_OF_TOKENS:
+        return Reply(text, tokens=tokens)
+    if not (n_words := len((text or "").split())):
+        return Reply(None, UNPARSED)
+    # One word is what a limit of one token asks for.
+    return Reply(text + CUT_OFF if n_words > 1 else text, tokens=tokens)
 
 
 def of_all_choices(replies: list[Reply]) -> Reply:
     """A request for several replies has a label only if they all give it."""
-    if len({(reply.text, reply.status) for reply in replies}) == 1:
-        return replies[0]
-    if all(reply.status for reply in replies):
+    are_alike = len({(reply.text, reply.status) for reply in replies}) == 1
+    if are_alike or all(reply.status for reply in replies):
         return replies[0]
     texts = ("" if reply.status else reply.text or "" for reply in replies)
-    return replace(replies[0], text=ANOTHER_CHOICE.join(texts), status=0)
+    return Reply(ANOTHER_CHOICE.join(texts), tokens=replies[0].tokens)
 
 
 def calls_or_text(arguments: list[Any], text: str) -> str:

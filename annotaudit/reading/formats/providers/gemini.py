@@ -1,30 +1,20 @@
 """Gemini batch output, from the Gemini API, its SDKs' dumps and Vertex AI."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 from pydantic.alias_generators import to_snake
 
-from annotaudit.reading.columns.names import id_rank
+from annotaudit.reading.columns.names import id_rank, likeliest
+from annotaudit.reading.formats.cells import content_text
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.formats.providers.batch import (
-    OWN_ID,
-    Reply,
-    UsualLines,
-    calls_or_text,
-    cut_off,
-    failure,
-    of_all_choices,
-    read_replies,
-    token,
-)
+from annotaudit.reading.formats.providers import batch
+from annotaudit.reading.formats.providers.batch import OWN_ID, Reply, Result, UsualLines
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, Grid
 from annotaudit.table import ERROR, REFUSAL
 
 FORMAT = "Gemini batch"
-_BLOCKED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -35,11 +25,8 @@ def recognises(record: dict[str, Any]) -> bool:
     return (is_failure and "key" in record) or {"request", "status"} <= record.keys()
 
 
-def read(file: File, records: Iterable[Any]) -> Grid:
-    def reply_in(record: dict[str, Any]) -> Reply:
-        return replace(_reply(record), prompt=_prompt(record))
-
-    return read_replies(file, FORMAT, records, reply_in, _usual_lines())
+def read(file: File, records: Iterator[Any]) -> Grid:
+    return batch.read_results(file, FORMAT, records, _result, _usual_lines())
 
 
 def _get(fields: dict[str, Any] | None, key: str) -> Any:
@@ -50,41 +37,30 @@ def _get(fields: dict[str, Any] | None, key: str) -> Any:
 def _item(record: dict[str, Any]) -> Any:
     # Vertex AI has no key of its own: it hands back whatever came with the request.
     for fields in (record, record.get("metadata"), _get(record.get("request"), "labels")):
-        ranks = {key: rank for key in fields or () if (rank := id_rank(key)) is not None}
-        if fields and ranks:
-            return fields["key" if "key" in ranks else min(ranks, key=ranks.__getitem__)]
+        if fields and (key := "key" if "key" in fields else likeliest(fields, id_rank)):
+            return fields[key]
     return None
 
 
-def _prompt(record: dict[str, Any]) -> str | None:
-    contents = _get(record.get("request"), "contents")
-    parts = contents[-1].get("parts") or [] if isinstance(contents, list) and contents else []
-    return "".join(part.get("text") or "" for part in parts) or None
-
-
-def _reply(record: dict[str, Any]) -> Reply:
-    item, response = _item(record), record.get("response") or {}
-    model = _get(response, "modelVersion")
+def _result(record: dict[str, Any]) -> Result:
+    response, contents = record.get("response") or {}, _get(record.get("request"), "contents")
     if blocked := _get(_get(response, "promptFeedback"), "blockReason"):
-        return Reply(item, model, blocked, REFUSAL)
-    if not response.get("candidates"):
-        return failure(
-            item, record.get("error") or response.get("error") or record.get("status"), model
-        )
-    return of_all_choices([_from_candidate(item, model, own) for own in response["candidates"]])
+        reply = Reply(blocked, REFUSAL)
+    elif candidates := response.get("candidates"):
+        reply = batch.of_all_choices(list(map(_from_candidate, candidates)))
+    else:
+        reply = batch.failure(record.get("error") or response.get("error") or record.get("status"))
+    asked = contents[-1].get("parts") if isinstance(contents, list) and contents else None
+    return Result(_item(record), _get(response, "modelVersion"), reply, content_text(asked))
 
 
-def _from_candidate(item: Any, model: str | None, candidate: dict[str, Any]) -> Reply:
+def _from_candidate(candidate: dict[str, Any]) -> Reply:
     stop = str(_get(candidate, "finishReason") or "STOP").rpartition(".")[2]
     parts = [p for p in _get(candidate.get("content"), "parts") or [] if not p.get("thought")]
     calls = [call.get("args") for part in parts if (call := _get(part, "functionCall"))]
-    text = calls_or_text(calls, "".join(part.get("text") or "" for part in parts))
-    if stop.endswith(_BLOCKED):
-        return Reply(item, model, text or stop, REFUSAL)
-    reply = Reply(item, model, text, tokens=_tokens(_get(candidate, "logprobsResult")))
-    if stop == "MAX_TOKENS":
-        return cut_off(reply)
-    return reply if text.strip() or stop == "STOP" else Reply(item, model, stop, ERROR)
+    text = batch.calls_or_text(calls, content_text(parts))
+    reply = batch.finished(text, stop, _tokens(_get(candidate, "logprobsResult")))
+    return reply if reply.status or text.strip() or stop == "STOP" else Reply(stop, ERROR)
 
 
 def _tokens(result: dict[str, Any] | None) -> list[dict[str, Any]]:
@@ -94,7 +70,7 @@ def _tokens(result: dict[str, Any] | None) -> list[dict[str, Any]]:
 
     chosen, tops = _get(result, "chosenCandidates") or [], _get(result, "topCandidates") or []
     return [
-        token(*pair(own), map(pair, top.get("candidates") or []))
+        batch.token(*pair(own), map(pair, top.get("candidates") or []))
         for own, top in zip(chosen, tops or [{}] * len(chosen), strict=False)
     ]
 
@@ -106,10 +82,7 @@ def _usual_lines() -> UsualLines:
         "finishReason": pl.String,
         "logprobsResult": pl.Struct({"chosenCandidates": pl.String}),
     }
-    response: dict[str, Any] = {
-        "modelVersion": pl.String,
-        "candidates": pl.List(pl.Struct(candidate)),
-    }
+    response = pl.Struct({"modelVersion": pl.String, "candidates": pl.List(pl.Struct(candidate))})
     own = pl.col("response").struct
     first = own["candidates"].list.first().struct
     parts = first["content"].struct["parts"].list
@@ -121,4 +94,4 @@ def _usual_lines() -> UsualLines:
         first["logprobsResult"].is_null(),
     )
     columns = {OWN_ID: pl.col("key"), ANNOTATOR: own["modelVersion"], ANSWER: said["text"]}
-    return UsualLines({"key": pl.String, "response": pl.Struct(response)}, is_usual, columns)
+    return UsualLines({"key": pl.String, "response": response}, is_usual, columns)

@@ -1,25 +1,15 @@
 """OpenAI Batch output and error files: chat completions, completions and responses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from annotaudit.errors import AnnotauditError
+from annotaudit.reading.formats.cells import content_text
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.formats.providers.batch import (
-    OWN_ID,
-    Reply,
-    UsualLines,
-    calls_or_text,
-    cut_off,
-    failure,
-    of_all_choices,
-    read_replies,
-    token,
-    tokens_type,
-)
+from annotaudit.reading.formats.providers import batch
+from annotaudit.reading.formats.providers.batch import OWN_ID, Reply, Result, UsualLines
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, TOKENS, Grid
 from annotaudit.table import REFUSAL
 
@@ -33,85 +23,70 @@ def recognises(record: dict[str, Any]) -> bool:
     return "custom_id" in record and (has_body or is_failure or _is_request(record))
 
 
-def read(file: File, records: Iterable[Any]) -> Grid:
-    def reply_in(record: dict[str, Any]) -> Reply:
-        if _is_request(record):
-            raise AnnotauditError(
-                f"{file.name} holds a batch's requests, not its results. "
-                "Pass the output file that the provider returned, and leave this one out."
-            )
-        return _reply(record)
-
-    return read_replies(file, FORMAT, records, reply_in, _usual_lines())
+def read(file: File, records: Iterator[Any]) -> Grid:
+    return batch.read_results(file, FORMAT, records, _result, _usual_lines())
 
 
 def _is_request(record: dict[str, Any]) -> bool:
     return "response" not in record and ({"url", "body"} <= record.keys() or "params" in record)
 
 
-def _reply(record: dict[str, Any]) -> Reply:
+def _result(record: dict[str, Any]) -> Result | None:
+    if _is_request(record):
+        return None
     item, response = record.get("custom_id"), record.get("response") or {}
     body = response.get("body") or {}
     if isinstance(body, str):
-        return failure(item, body)
+        return Result(item, None, batch.failure(body))
     status = response.get("status_code", 200)
     error = record.get("error") or body.get("error")
     if error or status not in (200, "200") or not (body.get("choices") or "output" in body):
-        return failure(item, error or f"HTTP {status}", body.get("model"))
-    return from_body(item, body)
+        return Result(item, body.get("model"), batch.failure(error or f"HTTP {status}"))
+    return Result(item, body.get("model"), from_body(body))
 
 
-def from_body(item: Any, body: dict[str, Any]) -> Reply:
-    replies = []
-    choices = map(_from_choice, body["choices"]) if "choices" in body else [_from_output(body)]
-    for text, refusal, tokens, stop in choices:
-        reply = Reply(item, body.get("model"), text, tokens=tokens)
-        if refusal or stop == "content_filter":
-            reply = Reply(item, reply.model, refusal or text or stop, REFUSAL)
-        elif stop in ("length", "max_output_tokens"):
-            reply = cut_off(reply)
-        replies.append(reply)
-    return of_all_choices(replies)
+def from_body(body: dict[str, Any]) -> Reply:
+    if "choices" in body:
+        return batch.of_all_choices(list(map(_from_choice, body["choices"])))
+    return _from_output(body)
 
 
-def _from_choice(choice: dict[str, Any]) -> tuple[str, Any, list[Any], Any]:
+def _from_choice(choice: dict[str, Any]) -> Reply:
     message, logprobs = choice.get("message") or {}, choice.get("logprobs") or {}
-    content = message.get("content") or choice.get("text") or ""
-    if isinstance(content, list):
-        content = "".join(part.get("text") or "" for part in content)
+    if message.get("refusal"):
+        return Reply(message["refusal"], REFUSAL)
     calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or []]
     calls += filter(None, [message.get("function_call")])
-    content = calls_or_text(list(map(_arguments, calls)), content)
-    tokens = _tokens(logprobs.get("content") or [])
+    text = _calls_or_text(calls, content_text(message.get("content") or choice.get("text")))
+    tokens = _tokens(logprobs.get("content"))
     if logprobs.get("tokens") and logprobs.get("top_logprobs"):  # the older completions shape
         pairs = zip(logprobs["tokens"], logprobs["top_logprobs"], strict=False)
-        tokens = [token(text, None, (top or {}).items()) for text, top in pairs]
-    return content, message.get("refusal"), tokens, choice.get("finish_reason")
+        tokens = [batch.token(own, None, (top or {}).items()) for own, top in pairs]
+    return batch.finished(text, choice.get("finish_reason"), tokens)
 
 
-def _from_output(body: dict[str, Any]) -> tuple[str, Any, list[Any], Any]:
+def _from_output(body: dict[str, Any]) -> Reply:
     output = body["output"] or []
     messages = [e for e in output if e.get("type") == "message" and e.get("phase") != "commentary"]
     parts = [part for message in messages for part in message["content"]]
+    if refusal := " ".join(part["refusal"] for part in parts if part.get("type") == "refusal"):
+        return Reply(refusal, REFUSAL)
     texts = [part for part in parts if part.get("type") == "output_text"]
     calls = [e for e in output if e.get("type") in ("function_call", "custom_tool_call")]
-    return (
-        calls_or_text(list(map(_arguments, calls)), "\n".join(part["text"] for part in texts)),
-        " ".join(part["refusal"] for part in parts if part.get("type") == "refusal"),
-        _tokens(texts[0].get("logprobs") or []) if texts else [],
-        (body.get("incomplete_details") or {}).get("reason"),
+    text = _calls_or_text(calls, "\n".join(part["text"] for part in texts))
+    stop = (body.get("incomplete_details") or {}).get("reason")
+    return batch.finished(text, stop, _tokens(texts[0].get("logprobs") if texts else None))
+
+
+def _calls_or_text(calls: list[Any], text: str) -> str:
+    return batch.calls_or_text(
+        [c["arguments" if "arguments" in c else "input"] for c in calls], text
     )
 
 
-def _arguments(call: dict[str, Any]) -> Any:
-    return call["arguments"] if "arguments" in call else call["input"]
-
-
-def _tokens(entries: list[Any]) -> list[Any]:
+def _tokens(entries: list[Any] | None) -> list[Any]:
     pair = itemgetter("token", "logprob")
-    return [
-        token(e["token"], e["logprob"], map(pair, e.get("top_logprobs") or [])) for e in entries
-    ]
+    return [batch.token(*pair(e), map(pair, e.get("top_logprobs") or [])) for e in entries or []]
 
 
 def _usual_lines() -> UsualLines:
@@ -119,14 +94,12 @@ def _usual_lines() -> UsualLines:
     choice: dict[str, Any] = {
         "message": pl.Struct(message),
         "finish_reason": pl.String,
-        "logprobs": pl.Struct({"content": tokens_type(pl.String)}),
+        "logprobs": pl.Struct({"content": batch.tokens_type(pl.String)}),
     }
-    body: dict[str, Any] = {
-        "model": pl.String,
-        "error": pl.String,
-        "choices": pl.List(pl.Struct(choice)),
-    }
-    response = pl.Struct({"status_code": pl.String, "body": pl.Struct(body)})
+    body = pl.Struct(
+        {"model": pl.String, "error": pl.String, "choices": pl.List(pl.Struct(choice))}
+    )
+    response = pl.Struct({"status_code": pl.String, "body": body})
     own = pl.col("response").struct["body"].struct
     first = own["choices"].list.first().struct
     said, stop = first["message"].struct, first["finish_reason"]

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.formats.tools.gathering import Gathering, Response
+from annotaudit.reading.formats.tools.gathering import Gathering, Response, are_choices
 from annotaudit.reading.grid import Grid
 from annotaudit.table import SKIPPED
 
 FORMAT = "Argilla"
-_LONGEST_CHOICE = 60
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -22,35 +21,31 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(file: File, records: Iterable[Any]) -> Grid:
     nested = [record if "fields" in record else _nested(record) for record in records]
     questions = _choice_questions(nested)
-    export, n_unsure, n_suggested = Gathering(file.name, file.stem, FORMAT, "id"), 0, 0
+    export, n_unsure, n_suggested = Gathering(file, FORMAT, "id"), 0, 0
     for record in nested:
         responses = []
         for question in questions:
             suggestion = (record.get("suggestions") or {}).get(question) or {}
             if suggestion.get("value") is not None:
-                agent = suggestion.get("agent") or "suggestion"
-                responses.append(
-                    Response(agent, "llm", {question: suggestion["value"]}, is_partial=True)
-                )
+                agent, answers = suggestion.get("agent"), {question: suggestion["value"]}
+                responses.append(Response(agent or "suggestion", "llm", answers, is_partial=True))
             for entry in (record.get("responses") or {}).get(question) or []:
                 status = 0 if entry.get("status") in (None, "submitted") else SKIPPED
-                answers = {question: entry.get("value")}
-                responses.append(
-                    Response(entry["user_id"], "human", answers, status, is_partial=True)
-                )
+                person, answers = entry["user_id"], {question: entry.get("value")}
+                responses.append(Response(person, "human", answers, status, is_partial=True))
                 n_unsure += entry.get("status") is None and record.get("status") == "pending"
                 n_suggested += not status and suggestion.get("value") is not None
         own = (record.get("metadata") or {}) | record["fields"] | {"id": record.get("id")}
         export.add(own, responses)
     if n_unsure:
-        export.grid.notes.append(
-            f"{file.name}: {n_unsure:,} responses are on pending records, and this export does not "
+        export.note(
+            f"{n_unsure:,} responses are on pending records, and this export does not "
             "say which are drafts or were discarded. They all count. To tell them apart, export "
             "with records.to_list(flatten=True)."
         )
     if n_suggested:
-        export.grid.notes.append(
-            f"{file.name}: {n_suggested:,} responses are on records with a suggestion. Argilla "
+        export.note(
+            f"{n_suggested:,} responses are on records with a suggestion. Argilla "
             "shows suggestions to annotators, so unless these were added later, people may agree "
             "with the model more than they would have on their own."
         )
@@ -67,11 +62,9 @@ def _nested(record: dict[str, Any]) -> dict[str, Any]:
             nested["suggestions"][question] = {"value": value, "agent": record.get(f"{key}.agent")}
         elif kind == "responses" and value:
             statuses = record.get(f"{key}.status") or [None] * len(value)
+            entries = zip(value, record[f"{key}.users"], statuses, strict=True)
             nested["responses"][question] = [
-                {"value": answer, "user_id": user, "status": status}
-                for answer, user, status in zip(
-                    value, record[f"{key}.users"], statuses, strict=True
-                )
+                {"value": answer, "user_id": user, "status": own} for answer, user, own in entries
             ]
         elif ".responses" not in key and ".suggestion" not in key:
             nested["fields"][key] = value
@@ -91,9 +84,4 @@ def _choice_questions(records: list[dict[str, Any]]) -> list[str]:
 
 def _are_choices(values: list[Any]) -> bool:
     parts = [part for v in values if v is not None for part in (v if isinstance(v, list) else [v])]
-    if not parts or any(
-        isinstance(part, dict) or len(str(part)) > _LONGEST_CHOICE for part in parts
-    ):
-        return False
-    texts = set(map(str, parts))
-    return len(texts) < 0.8 * len(parts) or all(len(text.split()) < 3 for text in texts)
+    return not any(isinstance(part, dict) for part in parts) and are_choices(list(map(str, parts)))

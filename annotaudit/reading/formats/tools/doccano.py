@@ -15,15 +15,9 @@ def recognises(record: dict[str, Any]) -> bool:
     return isinstance(record.get("label"), list) and ("Comments" in record or is_older)
 
 
-def read(file: File, records: Iterable[Any]) -> Grid:
-    return gathered(file.name, file.stem, records)
-
-
-def gathered(name: str, person: str, records: Iterable[Any]) -> Grid:
-    export = Gathering(name, person, FORMAT)
+def read(source: File | Grid, records: Iterable[Any]) -> Grid:
+    export = Gathering(source, FORMAT)
     for record in records:
-        own = {
-            key: value for key, value in record.items() if key not in ("id", "label", "Comments")
-        }
-        export.add(own, [Response(person, "human", {"": record["label"]})], record.get("id"))
+        own = {key: record[key] for key in record if key not in ("id", "label", "Comments")}
+        export.add(own, [Response(source.stem, "human", {"": record["label"]})], record.get("id"))
     return export.finish()

@@ -18,8 +18,7 @@ def read(grid: Grid) -> Grid:
     for record in records:
         parts = (record["label"] or "").split("#")
         record["label"] = parts if all(parts) else [record["label"]] if any(parts) else []  # C#
-    export = doccano.gathered(grid.name, grid.stem, records)
-    export.n_empty, export.notes = grid.n_empty, grid.notes
+    export = doccano.read(grid, records)
 
     def settle(study: Study) -> Grid:
         named = (*study.llm, *study.human, study.gold, study.label, study.group, *study.by)

@@ -1,12 +1,13 @@
 """Gathers the answers in a tool's export into a grid with one row per answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from annotaudit.reading.formats.cells import cell_text
+from annotaudit.reading.formats.file import File
 from annotaudit.reading.formats.records import Table, flat
 from annotaudit.reading.grid import (
     ANNOTATOR,
@@ -20,6 +21,8 @@ from annotaudit.reading.grid import (
     Role,
     check_cell_sizes,
 )
+
+_LONGEST_CHOICE = 60
 
 
 @dataclass
@@ -38,8 +41,11 @@ class Response:
 
 
 class Gathering:
-    def __init__(self, name: str, stem: str, format: str, own_id: str | None = None) -> None:
-        self.grid = Grid(name, stem, format, pl.DataFrame(), own_id)
+    def __init__(self, source: File | Grid, format: str, own_id: str | None = None) -> None:
+        """`source` is a grid where the export was first read as a plain table."""
+        self.grid = Grid(source.name, source.stem, format, pl.DataFrame(), own_id)
+        if isinstance(source, Grid):
+            self.grid.n_empty, self.grid.notes = source.n_empty, list(source.notes)
         self._items: list[dict[str, Any]] = []
         self._responses: list[tuple[int, Response]] = []
 
@@ -53,36 +59,29 @@ class Gathering:
         for response in responses or [Response(None, "human")]:
             self._responses.append((len(self._items) - 1, response))
 
+    def note(self, text: str) -> None:
+        self.grid.notes.append(f"{self.grid.name}: {text}")
+
     def finish(self) -> Grid:
-        rows = list(self._rows())
-        fields = (ANNOTATOR, ROLE, QUESTION, ANSWER)
-        answers = {
-            name: pl.Series([cell_text(row[at]) for row in rows], dtype=pl.String)
-            for at, name in enumerate(fields, 2)
-        }
+        questions = sorted({question for _, r in self._responses for question in r.answers}) or [""]
+        items, rows = [], []
+        for item, own in self._latest():
+            for question in own.answers if own.is_partial else questions:
+                answer = own.answers.get(question)
+                cells = own.annotator, own.role, question, None if answer == [] else answer
+                items.append(item)
+                rows.append((own.status, *map(cell_text, cells)))
+        schema = {STATUS: pl.Int8} | dict.fromkeys((ANNOTATOR, ROLE, QUESTION, ANSWER), pl.String)
         table = Table(self.grid.name)
         table.add(self._items)
-        frame = table.finish()[0][[row[0] for row in rows]].with_columns(
-            pl.Series(STATUS, [row[1] for row in rows], pl.Int8), **answers
-        )
+        frame = table.finish()[0][items].with_columns(pl.DataFrame(rows, schema, orient="row"))
         self.grid.frame = frame.drop(COUNTER) if frame[COUNTER].is_null().all() else frame
         check_cell_sizes(self.grid.name, frame)
-        if self.grid.n_superseded:
-            self.grid.notes.append(
-                f"{self.grid.name}: {self.grid.n_superseded:,} answers were given again later by "
-                "the same annotator. The latest counts."
+        if n := self.grid.n_superseded:
+            self.note(
+                f"{n:,} answers were given again later by the same annotator. The latest counts."
             )
         return self.grid
-
-    def _rows(self) -> Iterator[tuple[Any, ...]]:
-        questions = sorted({question for _, r in self._responses for question in r.answers}) or [""]
-        for item, response in self._latest():
-            for question in response.answers if response.is_partial else questions:
-                answer = response.answers.get(question)
-                yield (
-                    *(item, response.status, response.annotator, response.role, question),
-                    None if answer == [] else answer,
-                )
 
     def _latest(self) -> list[tuple[int, Response]]:
         latest: dict[object, tuple[int, Response]] = {}
@@ -98,6 +97,14 @@ class Gathering:
             if key not in latest or _precedence(response) >= _precedence(latest[key][1]):
                 latest[key] = item, response
         return list(latest.values())
+
+
+def are_choices(cells: list[str]) -> bool:
+    """As opposed to free text, where an export does not give a question's type."""
+    distinct = set(cells)
+    is_short = all(len(cell) <= _LONGEST_CHOICE or cell[0] == "[" for cell in distinct)
+    is_closed = len(distinct) <= 0.8 * len(cells) or all(len(c.split()) < 3 for c in distinct)
+    return bool(cells) and is_short and is_closed
 
 
 def _precedence(response: Response) -> tuple[bool, str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.formats.tools import label_studio_csv
 from annotaudit.reading.formats.tools.gathering import Gathering, Response
+from annotaudit.reading.formats.tools.label_studio_csv import CHOICE_KINDS, choices_in
 from annotaudit.reading.grid import Grid
 from annotaudit.table import SKIPPED
 
@@ -21,7 +21,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(file: File, tasks: Iterable[Any]) -> Grid:
-    export, n_absent, tasks = Gathering(file.name, file.stem, FORMAT), 0, list(tasks)
+    export, n_absent, tasks = Gathering(file, FORMAT), 0, list(tasks)
     done = [task.get("annotations") or task.get("completions") or [] for task in tasks]
     reviewed = [[e for e in own if e.get("ground_truth") and not _is_skipped(e)] for own in done]
     n_reviewed, n_done = sum(map(bool, reviewed)), sum(map(bool, done))
@@ -39,14 +39,10 @@ def read(file: File, tasks: Iterable[Any]) -> Grid:
         export.add(task["data"], responses, task.get("id"))
         export.grid.n_prefilled += sum(map(_is_prefilled, annotations))
     if n_reviewed:
-        use = (
-            "are the gold labels"
-            if is_gold
-            else "settle those tasks: answers that differ are skipped"
-        )
-        export.grid.notes.append(
-            f"{file.name}: {n_reviewed:,} of {n_done:,} annotated tasks have an annotation marked "
-            f"as ground truth. These {use}."
+        use = "settle those tasks: answers that differ are skipped"
+        export.note(
+            f"{n_reviewed:,} of {n_done:,} annotated tasks have an annotation marked as ground "
+            f"truth. These {'are the gold labels' if is_gold else use}."
         )
     if n_absent:
         export.grid.notes.append(
@@ -61,11 +57,9 @@ def _annotation(entry: dict[str, Any]) -> Response:
     if isinstance(person, dict):
         person = person.get("email") or person.get("id")
     status = SKIPPED if _is_skipped(entry) else 0
-    # With no name, two annotations of a task may be two people's, so neither replaces the other.
-    when = None if person is None else _time(entry)
-    return Response(
-        "annotator" if person is None else person, "human", _answers(entry), status, when
-    )
+    if person is None:  # two annotations of a task may be two people's, so both count
+        return Response("annotator", "human", _answers(entry), status)
+    return Response(person, "human", _answers(entry), status, _time(entry))
 
 
 def _prediction(entry: dict[str, Any]) -> Response:
@@ -79,11 +73,8 @@ def _answers(entry: dict[str, Any]) -> dict[str, Any]:
     for result in entry.get("result") or []:
         value = result.get("value") or {}
         is_about_a_region = "start" in value or "x" in value
-        for kind in ("choices", "rating", "taxonomy", "number", "selected"):
-            if kind in value and not is_about_a_region:
-                answers[result.get("from_name") or ""] = label_studio_csv.choices_in(
-                    {kind: value[kind]}
-                )
+        if value.keys() & CHOICE_KINDS and not is_about_a_region:
+            answers[result.get("from_name") or ""] = choices_in(value)
     return answers
 
 

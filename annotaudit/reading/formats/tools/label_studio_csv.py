@@ -7,18 +7,13 @@ from typing import Any
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns.names import (
-    answer_rank,
-    column_role,
-    describes_an_answer,
-    id_rank,
-    text_rank,
-)
+from annotaudit.reading.columns import names
 from annotaudit.reading.formats.tools.gathering import Gathering, Response
 from annotaudit.reading.grid import Grid
 from annotaudit.spelling import fold, quoted
 from annotaudit.study import Study
 
+CHOICE_KINDS = ("taxonomy", "choices", "rating", "number", "selected")
 _BOOKKEEPING = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
 
 
@@ -57,14 +52,12 @@ def read(grid: Grid) -> Grid:
 
 def _gathered(grid: Grid, rows: list[dict[str, Any]], controls: list[str]) -> Grid:
     own = [column for column in grid.columns if column not in _BOOKKEEPING]
-    export = Gathering(grid.name, grid.stem, f"Label Studio {grid.format}")
-    export.grid.n_empty, export.grid.notes = grid.n_empty, list(grid.notes)
+    export = Gathering(grid, f"Label Studio {grid.format}")
     for row in rows:
         answers = {control: _answer(row[control]) for control in controls}
         when = f"{row.get('updated_at')} {row['annotation_id']!s:>12}"
-        responses = (
-            [Response(row["annotator"], "human", answers, when=when)] if row["annotator"] else []
-        )
+        person = row["annotator"]
+        responses = [Response(person, "human", answers, when=when)] if person else []
         export.add({key: row[key] for key in own if key not in controls}, responses, row.get("id"))
     return export.finish()
 
@@ -72,9 +65,7 @@ def _gathered(grid: Grid, rows: list[dict[str, Any]], controls: list[str]) -> Gr
 def choices_in(value: dict[str, Any]) -> Any:
     if "taxonomy" in value:
         return [" > ".join(map(str, path)) for path in value["taxonomy"]]
-    return next(
-        (value[key] for key in ("choices", "rating", "number", "selected") if key in value), value
-    )
+    return next((value[kind] for kind in CHOICE_KINDS if kind in value), value)
 
 
 def _gather_choices(grid: Grid) -> None:
@@ -100,9 +91,9 @@ def _candidates(grid: Grid, rows: list[dict[str, Any]], columns: list[str]) -> l
     candidates = [
         column
         for column in columns
-        if id_rank(column) is None
-        and text_rank(column) is None
-        and not describes_an_answer(column)
+        if names.id_rank(column) is None
+        and names.text_rank(column) is None
+        and not names.describes_an_answer(column)
         and _holds_choices([row[column] for row in rows])
         and not any(row[column] for row in rows if not row["annotator"])
     ]
@@ -118,10 +109,11 @@ def _controls(rows: list[dict[str, Any]], candidates: list[str]) -> tuple[list[s
     """The columns that people likely answered in, and any that they as likely did."""
     cells = {column: [fold(row[column] or "") for row in rows] for column in candidates}
     # A model's label is often uploaded with the task, and sometimes twice.
-    uploaded = [cells[c] for c in candidates if column_role(c) in ("llm", "gold")]
-    unnamed = [c for c in candidates if column_role(c) not in ("llm", "gold")] or candidates
-    varying = [column for column in candidates if _varies_within_tasks(rows, column)]
-    named = [c for c in unnamed if answer_rank(c) is not None and c not in varying]
+    uploaded = [cells[c] for c in candidates if names.column_role(c) in ("llm", "gold")]
+    unnamed = [c for c in candidates if names.column_role(c) not in ("llm", "gold")] or candidates
+    n_tasks = len({row.get("id") for row in rows})
+    varying = [c for c in candidates if len({(row.get("id"), row[c]) for row in rows}) > n_tasks]
+    named = [c for c in unnamed if names.answer_rank(c) is not None and c not in varying]
 
     def alike(columns: list[str], others: list[str]) -> list[str]:
         values = {cell for other in others for cell in cells[other] if cell}
@@ -140,13 +132,6 @@ def _holds_choices(cells: list[str | None]) -> bool:
     filled = [cell for cell in cells if cell]
     distinct = set(filled)
     is_short = all(len(cell) <= 60 or cell[0] in "[{" for cell in distinct)
-    repeats = len(distinct) <= 0.8 * len(filled) or (
-        len(cells) < 20 and all(len(c) < 25 for c in distinct)
-    )
-    return bool(filled) and is_short and repeats
-
-
-def _varies_within_tasks(rows: list[dict[str, Any]], column: str) -> bool:
-    return len({(row.get("id"), row[column]) for row in rows}) > len(
-        {row.get("id") for row in rows}
-    )
+    is_too_small_to_repeat = len(cells) < 20 and all(len(cell) < 25 for cell in distinct)
+    repeats = len(distinct) <= 0.8 * len(filled)
+    return bool(filled) and is_short and (repeats or is_too_small_to_repeat)

@@ -6,13 +6,12 @@ import polars as pl
 
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, STATUS, Grid
 from annotaudit.table import STATUS_NAMES
-
-_COLUMNS = {"item", "task", "annotator", "role", "label", "status", "raw"}
+from annotaudit.tabular import LONG_COLUMNS, unguarded
 
 
 def recognises(grid: Grid) -> bool:
     return (
-        set(grid.columns) == _COLUMNS
+        set(grid.columns) == set(LONG_COLUMNS)
         and set(grid.text("role").unique()) <= {"llm", "human", "gold"}
         and set(grid.text("status").unique()) <= {"answered", *STATUS_NAMES.values()}
     )
@@ -22,7 +21,7 @@ def read(grid: Grid) -> Grid:
     codes = {name: code for code, name in STATUS_NAMES.items()}
     frame = grid.frame.cast(pl.String)
     if grid.format in ("CSV", "TSV"):  # undo the mark that keeps a cell from being a formula
-        frame = frame.select(pl.all().str.replace(r"^'('*\s*[=+@-])", "$1"))
+        frame = frame.select(map(unguarded, frame))
     frame = frame.select(
         "item",
         pl.col("annotator").alias(ANNOTATOR),

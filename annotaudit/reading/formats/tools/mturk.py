@@ -9,13 +9,12 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.reading.columns.names import describes_an_answer
 from annotaudit.reading.formats.cells import cell_text
 from annotaudit.reading.formats.records import flat
-from annotaudit.reading.formats.tools.gathering import Gathering, Response
+from annotaudit.reading.formats.tools.gathering import Gathering, Response, are_choices
 from annotaudit.reading.grid import Grid
 from annotaudit.spelling import fold
 from annotaudit.table import SKIPPED
 
 _NUMBERED = re.compile(r"(.*?)[_.-]?([0-9]+)((?:\..*)?)")
-_LONGEST_CHOICE = 60
 _OWN_COLUMNS = ("HITId", "WorkerId", "AssignmentStatus", "Reject", "Answer.taskAnswers")
 
 
@@ -43,8 +42,7 @@ def read(grid: Grid) -> Grid:
         raise AnnotauditError(
             f"{grid.name} is an MTurk batch, but none of its Answer columns holds labels."
         )
-    export = Gathering(grid.name, grid.stem, "MTurk")
-    export.grid.n_empty, export.grid.notes = grid.n_empty, grid.notes
+    export = Gathering(grid, "MTurk")
     for row, slot, own, given in entries:
         is_rejected = fold(row.get("AssignmentStatus") or "") == "rejected" or row.get("Reject")
         status = SKIPPED if is_rejected else 0
@@ -83,12 +81,9 @@ def _slots(columns: list[str]) -> list[str]:
 
     slots = numbers("Input.")
     # text_1 and text_2 with one answer are a pair to compare, not two items.
-    has_ids = (
-        sum(bool(re.fullmatch(r"Input\..*id[_.-]?[0-9]+", name, re.I)) for name in columns) > 1
-    )
-    is_answered_apiece = slots <= numbers("Answer.") or (
-        has_ids and "Answer.taskAnswers" in columns
-    )
+    ids = [name for name in columns if re.fullmatch(r"Input\..*id[_.-]?[0-9]+", name, re.I)]
+    is_packed = len(ids) > 1 and "Answer.taskAnswers" in columns
+    is_answered_apiece = slots <= numbers("Answer.") or is_packed
     return sorted(slots, key=int) if len(slots) > 1 and is_answered_apiece else []
 
 
@@ -126,10 +121,4 @@ def _questions(answers: list[dict[str, Any]]) -> list[str]:
         for question, answer in given.items():
             if text := cell_text(answer):
                 texts[question].append(text)
-    return [
-        question
-        for question, cells in texts.items()
-        if not describes_an_answer(question)
-        and all(len(cell) <= _LONGEST_CHOICE or cell[0] == "[" for cell in cells)
-        and (len(set(cells)) <= 0.8 * len(cells) or all(len(cell.split()) < 3 for cell in cells))
-    ]
+    return [q for q, cells in texts.items() if not describes_an_answer(q) and are_choices(cells)]

@@ -20,18 +20,13 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(file: File, records: Iterable[Any]) -> Grid:
-    export = Gathering(file.name, file.stem, FORMAT)
+    export = Gathering(file, FORMAT)
     for record in records:
         person = record.get("_annotator_id") or record.get("_session_id") or file.stem
         response = Response(person, "human", when=f"{record.get('_timestamp')!s:>20}")
         if "accept" in record or "options" in record:
-            texts = {
-                option["id"]: option.get("text", option["id"])
-                for option in record.get("options") or []
-            }
-            response.answers = {
-                "": [texts.get(choice, choice) for choice in record.get("accept") or []]
-            }
+            texts = {own["id"]: own.get("text", own["id"]) for own in record.get("options") or []}
+            response.answers = {"": [texts.get(own, own) for own in record.get("accept") or []]}
             response.status = 0 if record["answer"] == "accept" else SKIPPED
         elif (view := record.get("_view_id") or "").endswith(("_manual", "relations", "_input")):
             raise AnnotauditError(
@@ -43,8 +38,6 @@ def read(file: File, records: Iterable[Any]) -> Grid:
             response.answers = {str(record.get("label") or ""): _VERDICTS.get(record["answer"])}
             response.status = 0 if record["answer"] in _VERDICTS else SKIPPED
         response.is_partial = True
-        own = {
-            key: value for key, value in record.items() if key not in _OWN_KEYS and key[:1] != "_"
-        }
+        own = {key: record[key] for key in record if key not in _OWN_KEYS and key[:1] != "_"}
         export.add((record.get("meta") or {}) | own, [response], record.get("_input_hash"))
     return export.finish()
