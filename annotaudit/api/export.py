@@ -82,6 +82,6 @@ def export(
 
 
 def _long_rows(loaded: Loaded) -> pl.DataFrame:
-    if loaded.repairs:
-        _log.info("The repair labels are left out: in this table they would pass for a sample.")
+    if loaded.reviews:
+        _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
     return long_table(loaded.dataset)

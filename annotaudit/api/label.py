@@ -14,47 +14,38 @@ from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude, load
 from annotaudit.api.sample import (
-    DOUBLE_SHARE,
-    check_request,
+    Request,
     contexts_to_draw_on,
     names_text,
-    ranked_sheet,
     refuse_telling_text,
-    require_choices,
 )
-from annotaudit.checks.candidates.contexts import context_notes
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import read_text
 from annotaudit.labelling import rounds
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
 from annotaudit.labelling.blank_sheet import text_gives_labels_away
 from annotaudit.labelling.design import designs_near
 from annotaudit.labelling.page.commands import Audited
-from annotaudit.labelling.page.growth import Growth, find_design, start_sheet
 from annotaudit.labelling.page.items import blind_columns
+from annotaudit.labelling.page.next_round import NextRound, find_design
 from annotaudit.labelling.page.people import person_called, short_name
 from annotaudit.labelling.page.screens import Screens
 from annotaudit.labelling.page.server import listen, serve
-from annotaudit.labelling.page.sheet_file import SUFFIXES, SheetFile
-from annotaudit.labelling.page.sitting import Sitting, Source
-from annotaudit.labelling.page.stamps import stamp_of
-from annotaudit.labelling.sample_sheet import drawn_sheet
-from annotaudit.labelling.sheet_columns import SETTLED
+from annotaudit.labelling.page.sheet_file import SUFFIXES, SheetFile, stamp_of
+from annotaudit.labelling.page.worklist import Source, Worklist
 from annotaudit.phrases import count
 from annotaudit.reading.inputs import list_inputs
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.schema.result import Task
-from annotaudit.stats import rules
 from annotaudit.study import Study
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource, named_files, resolve_study
 
 _HOW_TO_RESUME = {
     "sample": "is a sample, whose labels serve the estimates. Pass it after the data, and",
-    "repair": "holds likely errors. Add --likely-errors to go on with it, or",
+    layout.REVIEW: "holds likely errors. Add --likely-errors to go on with it, or",
     "again": "holds items that people have met before. Add --skipped or --second-look to go on "
     "with it, or",
 }
@@ -116,13 +107,13 @@ def label(
     The sheet as it was left, as a polars DataFrame. Its file goes to `audit` beside the data.
     """
     check_keywords(label, options)
-    purpose = check_request(n, double, likely_misses, likely_errors, skipped, second_look)
-    size, is_repair = rules.FIRST_ROUND if n is None else n, purpose == "repair"
+    request = Request(n, double, likely_misses, likely_errors, skipped, second_look)
+    purpose = request.purpose
     if disagreements and purpose != "sample":
         raise AnnotauditError("--disagreements settles a sample. Drop the other flag.")
     usual = {
         "sample": layout.SAMPLE_SHEET,
-        "repair": layout.REPAIR_SHEET,
+        layout.REVIEW: layout.REVIEW_SHEET,
         "again": layout.SKIPPED_SHEET if skipped else layout.SECOND_LOOK_SHEET,
     }[purpose]
     show = [show] if isinstance(show, str) else list(show or ())
@@ -157,47 +148,34 @@ def label(
         stamp = source.stamp()
         loaded = read(inputs[: -1 if is_new else None] or given, study)
         dataset, tasks = loaded.dataset, [task.name for task in loaded.dataset.tasks]
-        person = SETTLED if disagreements else person_called(name, purpose, tasks)
+        person = layout.SETTLED if disagreements else person_called(name, purpose, tasks)
         shown = blind_columns(dataset, show)
         near = [*(Path(part) for part in given if _is_path(part)), *dataset.paths, file.path]
         if is_new:
             protect_inputs([file.path], dataset, study)
-            contexts = contexts_to_draw_on(dataset, file.path, is_repair)
-            for note in context_notes(contexts):
-                _log.info(note)
-            if purpose == "again":
-                again = (skipped_sheet if skipped else second_look_sheet)(contexts, n, shown)
-                start_sheet(file, again, None, tasks, person)
-            elif is_repair:
-                queue = ranked_sheet(contexts, loaded.repairs, int(size), shown, likely_misses)
-                start_sheet(file, queue, None, tasks, person)
-            else:
-                require_choices(dataset)
-                taken = {design.id for _, design in designs_near(near, ())}
-                draws, design = rounds.first_round(contexts, int(size), taken)
-                share = DOUBLE_SHARE if double is None else double
-                start_sheet(
-                    file, drawn_sheet(draws, design.id, share, shown), design, tasks, person
-                )
+            taken = {design.id for _, design in designs_near(near, ())}
+            first_round = partial(rounds.first_round, taken=taken)
+            is_new = file.start(*request.draw(loaded, file.path, shown, first_round))
         elif n is not None and n > file.grid.frame.height:
             _log.info(f"{file.path} is drawn already, so -n has no effect. Another -o starts anew.")
         found = find_design(file.origin()[1], near)
         # Whoever starts a sheet here is its first person, even before their first answer.
-        may_lead = not (found and found[1].looks)
-        sitting = Sitting(dataset, stamp, source, file, person, show, may_lead=may_lead)
-        _announce(sitting)
-        growth = Growth(
-            sitting, near, lambda now: contexts_to_draw_on(now, file.path, False), double
+        may_lead = is_new or not (found and found[1].looks)
+        worklist = Worklist(dataset, stamp, source, file, person, show, may_lead=may_lead)
+        _announce(worklist)
+        next_round = NextRound(
+            worklist, near, lambda now: contexts_to_draw_on(now, file.path, False), double
         )
         folder = file.path.with_name(f"{file.path.stem}-report")
         flags = ["--guideline", str(guide)] if guide else []
         if is_text_named and any(map(text_gives_labels_away, dataset.tasks)):
             flags += ["--text", str(fixed.text)]
         audit = partial(_audit, inputs, fixed, folder)
-        serve(listener, Screens(sitting, growth, audit, folder, flags, guidance), browser=browser)
+        screens = Screens(worklist, next_round, audit, folder, flags, guidance)
+        serve(listener, screens, browser=browser)
     _log.info(
         f"Your answers are in {file.path}. The same command resumes, and `annotaudit "
-        f"{'export' if is_repair else 'audit'}` takes the sheet after the same files as here."
+        f"{request.reader}` takes the sheet after the same files as here."
     )
     return file.grid.frame
 
@@ -240,17 +218,17 @@ def _check_purpose(file: SheetFile, purpose: str) -> None:
         raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
 
 
-def _announce(sitting: Sitting) -> None:
-    sheet, n_items = sitting.file.path, len(sitting.queue)
-    if not n_items and sitting.person != SETTLED:
+def _announce(worklist: Worklist) -> None:
+    sheet, n_items = worklist.file.path, len(worklist.queue)
+    if not n_items and worklist.person != layout.SETTLED:
         raise AnnotauditError(
-            f"{sheet} is for {short_name(sitting.seat.first)}, and has no row for a second "
+            f"{sheet} is for {short_name(worklist.team.first)}, and has no row for a second "
             "person. To add some, write 'twice' in a column named 'times'."
         )
-    if not sitting.items.columns(sitting.file.grid):
+    if not worklist.items.columns(worklist.file.grid):
         _log.info("The items have no text to read. Name a column with --text or --show.")
     _log.info(
-        f"{sheet} has {count(n_items, 'item')} for you, and {sitting.n_open(sitting.person):,} "
+        f"{sheet} has {count(n_items, 'item')} for you, and {worklist.n_open(worklist.person):,} "
         "left to label. Keep this running while you label, and stop it with Ctrl+C. The page is at:"
     )
 
@@ -264,15 +242,7 @@ def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
 
     dataset = load(inputs, study, {})
     result = conclude(with_rerun(dataset, folder), None, [note_need])
-    return Audited(
-        result.verdict,
-        result.tasks,
-        result.findings,
-        result._typed,
-        max(needs),
-        result.save,
-        dataset,
-    )
+    return Audited(result._stored, result._typed, max(needs), result.save, dataset)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from annotaudit.checks.reference.circular import without_copied_reference
 from annotaudit.labelling.sheet_columns import (
     DESIGN_SUFFIX,
     design_files_near,
-    drop_merged_repairs,
+    drop_merged_review,
     is_ours,
 )
 from annotaudit.reading.dataset import build_dataset
@@ -22,7 +22,7 @@ from annotaudit.table import Answers, Dataset
 
 class Loaded(NamedTuple):
     dataset: Dataset
-    repairs: dict[str, list[Answers]]
+    reviews: dict[str, list[Answers]]
     """By task. They are kept apart from the dataset, so that no estimate can see them."""
 
 
@@ -45,14 +45,14 @@ def load_with_repairs(
     paths, read = [path for path in inputs if isinstance(path, Path)], read_grids(inputs)
     others = [sheet for sheet in read if not is_ours(sheet)]
     for sheet in others:
-        drop_merged_repairs(sheet)
+        drop_merged_review(sheet)
     # Most audits have neither a sheet nor a design, and should not pay for importing their code.
     if sheets := [sheet for sheet in read if is_ours(sheet)]:
         from annotaudit.labelling.filled.joining import join_sheets
 
-        dataset, repairs = join_sheets(others, sheets, study, paths, designs, keep_labels)
+        dataset, reviews = join_sheets(others, sheets, study, paths, designs, keep_labels)
     else:
-        dataset, repairs = without_copied_reference(build_dataset(others, study, paths)), {}
+        dataset, reviews = without_copied_reference(build_dataset(others, study, paths)), {}
         if designs or design_files_near(paths):
             from annotaudit.labelling.filled.designs import with_designs
 
@@ -61,7 +61,7 @@ def load_with_repairs(
         dataset = replace(dataset, study_file=Path(source).expanduser())
     for note in dataset.notes:
         logging.getLogger("annotaudit").info(note)
-    return Loaded(dataset if keep_tables else replace(dataset, own_tables=()), repairs)
+    return Loaded(dataset if keep_tables else replace(dataset, own_tables=()), reviews)
 
 
 def _is_design(part: Any) -> bool:

@@ -2,15 +2,15 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import load_with_repairs
+from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.candidates import KINDS, is_learnt
@@ -18,6 +18,7 @@ from annotaudit.checks.candidates.contexts import context_notes, make_contexts
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.files import write_files
+from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
 from annotaudit.labelling.blank_sheet import (
     SHEET_SUFFIXES,
@@ -27,21 +28,81 @@ from annotaudit.labelling.blank_sheet import (
     shown_columns,
     text_gives_labels_away,
 )
-from annotaudit.labelling.design import design_path, design_text
-from annotaudit.labelling.likely_errors import likely_errors_sheet
-from annotaudit.labelling.sample_sheet import sample_sheet
-from annotaudit.labelling.sheet_columns import UNLABELLABLE, Purpose
+from annotaudit.labelling.draw import Draw
+from annotaudit.labelling.review_sheet import review_sheet
+from annotaudit.labelling.sample_sheet import drawn_sheet, fixed_sample
 from annotaudit.reading.own_outputs import is_in_a_report
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
+from annotaudit.schema.design import Design
 from annotaudit.spelling import quoted
+from annotaudit.stats import rules
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.study import for_task, train_on_by_task
 from annotaudit.study.toml import StudySource, resolve_study
-from annotaudit.table import Answers, Dataset
+from annotaudit.table import Dataset
 
 DOUBLE_SHARE = 0.2
+_NO_DOUBLE = {
+    layout.REVIEW: "serves the estimates, which leave reviewed items out",
+    "again": "is for a new sample. This sheet is for one person",
+}
+DrawSample = Callable[[list[Context], int], tuple[list[Draw], Design]]
 
 _log = logging.getLogger("annotaudit")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The sheet that the flags of `sample` or `label` ask for."""
+
+    n: int | None
+    double: float | None
+    likely_misses: bool
+    likely_errors: bool
+    skipped: bool
+    second_look: bool
+
+    def __post_init__(self) -> None:
+        n, double = self.n, self.double
+        kinds = (self.likely_misses, self.likely_errors, self.skipped, self.second_look)
+        if sum(map(bool, kinds)) > 1:
+            raise AnnotauditError(
+                "--skipped, --second-look and the --likely flags each make a sheet. Choose one."
+            )
+        if n is not None and (not isinstance(n, Integral) or n < 1):
+            raise AnnotauditError(f"-n cannot be {n!r}. Give a whole number of items, such as 300.")
+        if double is not None and not (isinstance(double, Real) and 0 <= double <= 1):
+            raise AnnotauditError(f"--double cannot be {double!r}. Give a share from 0 to 1.")
+        if double and self.purpose != "sample":
+            raise AnnotauditError(f"--double {_NO_DOUBLE[self.purpose]}. Drop it.")
+
+    @property
+    def purpose(self) -> layout.Purpose:
+        if self.skipped or self.second_look:
+            return "again"
+        return layout.REVIEW if self.likely_misses or self.likely_errors else "sample"
+
+    @property
+    def reader(self) -> str:
+        """The command that the filled sheet is for."""
+        return "export" if self.purpose == layout.REVIEW else "audit"
+
+    def draw(
+        self, loaded: Loaded, path: Path | None, shown: list[str], draw_sample: DrawSample
+    ) -> tuple[BlankSheet, Design | None]:
+        contexts = contexts_to_draw_on(loaded.dataset, path, self.purpose == layout.REVIEW)
+        for note in context_notes(contexts):
+            _log.info(note)
+        if self.purpose == "again":
+            again_sheet = skipped_sheet if self.skipped else second_look_sheet
+            return again_sheet(contexts, self.n, shown), None
+        n = int(self.n or rules.FIRST_ROUND)
+        if self.purpose == layout.REVIEW:
+            return review_sheet(contexts, loaded.reviews, n, shown, self.likely_misses), None
+        _require_choices(loaded.dataset)
+        draws, design = draw_sample(contexts, n)
+        share = DOUBLE_SHARE if self.double is None else self.double
+        return drawn_sheet(draws, design.id, share, shown), design
 
 
 def sample(
@@ -103,39 +164,26 @@ def sample(
     25
     """
     check_keywords(sample, options)
-    purpose = check_request(n, double, likely_misses, likely_errors, skipped, second_look)
-    if n is None and purpose != "again":
+    request = Request(n, double, likely_misses, likely_errors, skipped, second_look)
+    if n is None and request.purpose != "again":
         raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
-    is_repair = purpose == "repair"
     path = output_file(output, SHEET_SUFFIXES)
-    dataset, repairs = load_with_repairs(data, study, options)
-    show = [show] if isinstance(show, str) else show or ()
+    loaded = load_with_repairs(data, study, options)
+    dataset, show = loaded.dataset, [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
     if dataset.study.examples and not names_text(study, options):
         refuse_telling_text(dataset)
     if path:
         protect_inputs([path, interface_path(path)], dataset, study)
-    design, contexts = None, contexts_to_draw_on(dataset, path, is_repair)
-    if purpose == "again":
-        sheet = (skipped_sheet if skipped else second_look_sheet)(contexts, n, shown)
-    elif is_repair:
-        sheet = ranked_sheet(contexts, repairs, int(n or 0), shown, likely_misses)
-    else:
-        require_choices(dataset)
-        share = DOUBLE_SHARE if double is None else double
-        sheet, design = sample_sheet(contexts, int(n or 0), share, shown)
-    for note in context_notes(contexts):
-        _log.info(note)
+    sheet, design = request.draw(loaded, path, shown, fixed_sample)
     if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
     if not shown and dataset.study.examples:
         _log.info("The sheet has no text to read. Name a column with --text or --show.")
     if path:
-        files = sheet_files(sheet, path)
-        if design:
-            files[design_path(path, design)] = design_text(design)
+        files = sheet_files(sheet, design, path)
         write_files(files)
-        _log.info(f"Wrote {' and '.join(map(str, files))}.")
+        _log.info(f"Wrote {' and '.join(map(str, dict.fromkeys([path, *files])))}.")
         if path.suffix.lower() == ".json":
             _log.info(
                 f"In Label Studio, import {path}, and paste {interface_path(path)} as the labeling "
@@ -143,22 +191,19 @@ def sample(
             )
         else:
             _log.info(_instructions(sheet))
-        if not is_repair:
+        if request.purpose != layout.REVIEW:
             _log.info(_other_answers(dataset, may_type=path.suffix.lower() != ".json"))
-        _log.info(
-            f"Then pass it to `annotaudit {'export' if is_repair else 'audit'}`, after the "
-            "same files as here."
-        )
+        _log.info(f"Then pass it to `annotaudit {request.reader}`, after the same files as here.")
     return sheet.rows
 
 
-def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_repair: bool) -> list[Context]:
+def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_review: bool) -> list[Context]:
     stored = {answers.name for task in dataset.tasks for answers in task.with_role("llm")}
     wanted = train_on_by_task(dataset.study, [task.name for task in dataset.tasks])
-    if not is_repair and any(is_learnt(name) and name not in stored for name in wanted.values()):
+    if not is_review and any(is_learnt(name) and name not in stored for name in wanted.values()):
         # A learnt candidate changes with every label, and strata must not.
         dataset = replace(dataset, study=dataset.study.model_copy(update={"train_on": None}))
-    if is_repair or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
+    if is_review or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
         with scores_folder(path) as folder:
             dataset = rerun_all(dataset, folder)
     return make_contexts(dataset)
@@ -179,48 +224,7 @@ def refuse_telling_text(dataset: Dataset) -> None:
         )
 
 
-def ranked_sheet(
-    contexts: list[Context],
-    repairs: Mapping[str, Sequence[Answers]],
-    n: int,
-    shown: Sequence[str],
-    likely_misses: bool,
-) -> BlankSheet:
-    if not likely_misses:
-        return likely_errors_sheet(contexts, repairs, n, shown)
-    # It imports scipy, which would hold up the labelling page.
-    from annotaudit.labelling.repair_sheet import repair_sheet
-
-    return repair_sheet(contexts, repairs, n, shown)
-
-
-def check_request(
-    n: Any, double: Any, likely_misses: bool, likely_errors: bool, skipped: bool, second_look: bool
-) -> Purpose:
-    if likely_misses and likely_errors:
-        raise AnnotauditError("--likely-misses and --likely-errors are two rankings. Choose one.")
-    if sum(map(bool, (likely_misses or likely_errors, skipped, second_look))) > 1:
-        raise AnnotauditError(
-            "--skipped, --second-look and the --likely flags each make a sheet. Choose one."
-        )
-    if n is not None and (not isinstance(n, Integral) or int(n) < 1):
-        raise AnnotauditError(f"-n cannot be {n!r}. Give a whole number of items, such as 300.")
-    if double is not None and not (isinstance(double, Real) and 0 <= float(double) <= 1):
-        raise AnnotauditError(f"--double cannot be {double!r}. Give a share from 0 to 1.")
-    if double and (likely_misses or likely_errors):
-        raise AnnotauditError(
-            "--double serves the estimates, which leave reviewed items out. Drop it."
-        )
-    if double and (skipped or second_look):
-        raise AnnotauditError(
-            "--double is for a new sample. This sheet is for one person. Drop it."
-        )
-    if skipped or second_look:
-        return "again"
-    return "repair" if likely_misses or likely_errors else "sample"
-
-
-def require_choices(dataset: Dataset) -> None:
+def _require_choices(dataset: Dataset) -> None:
     for task in dataset.tasks:
         if len(task.labels) < 2 and task.with_role("llm"):
             known = f"only the label {listed(task.labels)}" if task.labels else "no label"
@@ -245,8 +249,8 @@ def _other_answers(dataset: Dataset, may_type: bool) -> str:
     if are_fixed or study.multi_label:
         missing += ", and it counts once you list it in --labels"
     return (
-        f"An item that is empty or off the subject gets '{UNLABELLABLE}', and a hard one their "
-        f"best answer. {missing}."
+        f"An item that is empty or off the subject gets '{layout.UNLABELLABLE}', and a hard one "
+        f"their best answer. {missing}."
     )
 
 
@@ -255,7 +259,7 @@ def _instructions(sheet: BlankSheet) -> str:
     first, second = people[: len(sheet.questions)], people[len(sheet.questions) :]
     labels = (sheet.questions[sheet.columns[column]] for column in first[:5])
     asks = (
-        f"{column} with {listed(one for one in own if one != UNLABELLABLE)}"
+        f"{column} with {listed(one for one in own if one != layout.UNLABELLABLE)}"
         for column, own in zip(first, labels, strict=False)
     )
     text = f"Have people fill {'; '.join(asks)}{'; and so on' if first[5:] else ''}."

@@ -27,7 +27,7 @@ def choice_options(command: Any) -> Any:
         click.option(
             "--likely-misses",
             is_flag=True,
-            help="Choose the likeliest misses, for repair. Their labels stay out of the estimates.",
+            help="Choose the likeliest misses, for review. Their labels stay out of the estimates.",
         ),
         click.option(
             "--likely-errors", is_flag=True, help="Likewise for the likeliest errors in any class."

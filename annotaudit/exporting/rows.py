@@ -29,7 +29,7 @@ _log = logging.getLogger("annotaudit")
 
 def training_rows(
     dataset: Dataset,
-    repairs: Mapping[str, Sequence[Answers]],
+    reviews: Mapping[str, Sequence[Answers]],
     path: Path | None,
     force_offsets: bool,
 ) -> pl.DataFrame:
@@ -43,12 +43,12 @@ def training_rows(
         _log.info(note)
     frames = []
     for measured, task in zip(all_measured, tasks, strict=True):
-        found = training_labels(measured, task, repairs.get(task.name, ()), force_offsets)
+        found = training_labels(measured, task, reviews.get(task.name, ()), force_offsets)
         frames.append(_frame(measured.context, found))
         where = f"Task '{task.name}': " if len(tasks) > 1 else ""
         _log.info(where + " ".join(_account(measured, task, found)))
         accuracy = exported_accuracy(measured, task, force_offsets=force_offsets)
-        _log.info(where + _quality(task, accuracy, bool(repairs.get(task.name))))
+        _log.info(where + _quality(task, accuracy, bool(reviews.get(task.name))))
     return pl.concat(frames, how="diagonal")
 
 
@@ -129,13 +129,13 @@ def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[
         yield f"The audit's verdict on these labels is {task.verdict}: see `annotaudit audit`."
 
 
-def _quality(task: Task, accuracy: Estimate, has_repairs: bool) -> str:
+def _quality(task: Task, accuracy: Estimate, has_reviews: bool) -> str:
     if not task.n_unchecked:
         return "Every item was checked, so there is no accuracy to estimate."
     if accuracy.value is None:
         rows = count(task.n_unchecked, "row")
         return f"The accuracy of the {rows} that nobody checked is not known: {accuracy.reason}."
-    more = " That is before the reviewed rows' labels, which raise it." * has_repairs
+    more = " That is before the reviewed rows' labels, which raise it." * has_reviews
     reference = task.reference
     return (
         expected_accuracy(accuracy, task.n_unchecked, reference.n_uncovered, reference.n_skipped)

@@ -49,7 +49,7 @@ class TrainingLabels:
 
 
 def training_labels(
-    measured: Measured, task: Task, repairs: Sequence[Answers], force_offsets: bool
+    measured: Measured, task: Task, reviews: Sequence[Answers], force_offsets: bool
 ) -> TrainingLabels:
     context, offsets = measured.context, measured.own_offsets
     n_items, name = task.n_items, context.train_on
@@ -68,7 +68,7 @@ def training_labels(
     changed = labels != original
     sources[changed] = LABEL_SOURCES.index("corrected")
 
-    people = _people(context, repairs)
+    people = _people(context, reviews)
     settled = people >= 0
     labels[settled], sources[settled] = people[settled], LABEL_SOURCES.index("human")
     labels[people == UNLABELLABLE] = MISSING
@@ -111,17 +111,17 @@ def _likely_wrong(learnt: Learnt, labels: Ints, among: Bools) -> Bools:
     return chosen & (learnt.chance_of(labels) < _SURE)
 
 
-def _people(context: Context, repairs: Sequence[Answers]) -> Ints:
+def _people(context: Context, reviews: Sequence[Answers]) -> Ints:
     """The gold label, else a settled one, else the strict plurality of all who labelled it."""
     patterns, n_items = context.patterns, context.task.n_items
     people = context.per_item(strict_plurality(patterns.human_votes, tie=TIE, nobody=MISSING))
-    if repairs:
-        codes = [answers.dense(n_items) for answers in repairs]
+    if reviews:
+        codes = [answers.dense(n_items) for answers in reviews]
         rows = np.flatnonzero(np.max(codes, axis=0) >= 0)
         votes = count_votes((column[rows] for column in codes), context.n_labels, len(rows))
         votes += patterns.human_votes[:, patterns.of_item[rows]]
         people[rows] = strict_plurality(votes, tie=TIE, nobody=MISSING)
-    for answers in repairs:
+    for answers in reviews:
         people[(answers.dense(n_items) == UNLABELLABLE) & (people == MISSING)] = UNLABELLABLE
     people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
     if context.task.settled is not None:

@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from hashlib import sha256
 
 import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
+from annotaudit.labelling.blank_sheet import BlankSheet, blank_sheet, item_rows, name_by_items
 from annotaudit.phrases import count
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.table import ITEM
@@ -91,6 +90,6 @@ def _sheet(contexts: Sequence[Context], entries: Ints, shown: Sequence[str]) -> 
         parts.append(item_rows(task, own, shown, with_task))
         entries = entries - task.n_items
     chosen = pl.concat(parts)
-    name = sha256("\0".join(chosen[KEY]).encode()).hexdigest()[:8]
+    name = name_by_items(chosen)
     chosen = chosen[generator(study.seed, "sheet", name).permutation(chosen.height)]
     return blank_sheet(chosen, tasks, study, "again", name)

@@ -1,7 +1,8 @@
 """A blind sheet: what people need to see, empty columns for their labels, and its files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,9 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.labelling import sheet_columns as layout
+from annotaudit.labelling.design import design_path, design_text
 from annotaudit.reading.columns.names import column_role
+from annotaudit.schema.design import Design
 from annotaudit.spelling import name_key, words
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
@@ -69,7 +72,7 @@ def blank_sheet(
     n_double: int = 0,
 ) -> BlankSheet:
     """`items` are from `item_rows`, in their final order. The first `n_double` get two people."""
-    people = (layout.REPAIR,) if purpose == "repair" else layout.PEOPLE[: 1 + bool(n_double)]
+    people = (layout.REVIEW,) if purpose == layout.REVIEW else layout.PEOPLE[: 1 + bool(n_double)]
     if len(tasks) > 1 and layout.TASK not in items:
         questions = {task.name: layout.answers_to(task.labels, purpose) for task in tasks}
     else:
@@ -88,6 +91,11 @@ def blank_sheet(
     return BlankSheet(rows.rename({ITEM: id_column}), shown, questions, columns)
 
 
+def name_by_items(items: pl.DataFrame) -> str:
+    """In place of a design's id, for a sheet that has none."""
+    return sha256("\0".join(items[KEY]).encode()).hexdigest()[:8]
+
+
 def heading(column: str) -> str:
     """A name that none of the sheet's own columns has."""
     key = name_key(column)
@@ -101,17 +109,25 @@ def interface_path(path: Path) -> Path:
     return path.with_suffix(".label-studio.xml")
 
 
-def sheet_files(sheet: BlankSheet, path: Path) -> dict[Path, str | bytes]:
+def sheet_files(sheet: BlankSheet, design: Design | None, path: Path) -> dict[Path, str | bytes]:
+    """The design comes first, so that no sheet is ever without it."""
+    files = {design_path(path, design): design_text(design)} if design else {}
+    if path.suffix.lower() == ".json":
+        return files | _label_studio(sheet, path)
+    choices = {column: sheet.questions[task] for column, task in sheet.columns.items()}
+    return files | {path: spreadsheet(sheet.rows, choices, path)}
+
+
+def spreadsheet(rows: pl.DataFrame, choices: Mapping[str, Sequence[str]], path: Path) -> bytes:
+    """`choices` are a workbook's drop-down lists, by column."""
     suffix = path.suffix.lower()
-    if suffix == ".json":
-        return _label_studio(sheet, path)
     if suffix == ".xlsx":
         file = BytesIO()
-        write_workbook(sheet.rows, file, {c: sheet.questions[q] for c, q in sheet.columns.items()})
-        return {path: file.getvalue()}
-    text = guard_formulas(sheet.rows)[0].write_csv(separator="," if suffix == ".csv" else "\t")
+        write_workbook(rows, file, choices)
+        return file.getvalue()
+    text = guard_formulas(rows)[0].write_csv(separator="," if suffix == ".csv" else "\t")
     # Without a byte order mark, Excel reads UTF-8 as the local code page.
-    return {path: text if text.isascii() else f"\ufeff{text}"}
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def _label_studio(sheet: BlankSheet, path: Path) -> dict[Path, str | bytes]:

@@ -1,19 +1,21 @@
 """Draw the next items for people to label, so that the estimates can be weighted exactly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.reference.by_labels import unevenness
+from annotaudit.errors import AnnotauditError
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.poststratified import square_root_allocation
-from annotaudit.table import TIE, item_keys, key_order
+from annotaudit.table import TIE, TaskTable, item_keys, key_order
 
 
 @dataclass(frozen=True)
@@ -37,29 +39,21 @@ class Draw:
         return np.bincount(self.strata[chosen], minlength=len(self.names))
 
 
-def draw_sample(contexts: list[Context], n: int, seed: int) -> list[Draw]:
+def draw_sample(contexts: list[Context], n: int) -> list[Draw]:
     """Up to `n` items that lack a human label, at random within strata."""
     open_tasks = [context for context in contexts if _open(context).any()]
-    orders = [key_order(context.task) for context in open_tasks]
-    together = _share_items(open_tasks, orders)
-    pools = (
-        [_stratify(open_tasks, orders)]
-        if together
-        else [_stratify([c], [order]) for c, order in zip(open_tasks, orders, strict=True)]
-    )
-    return _allocated(pools, n, seed)
+    if not open_tasks:
+        raise AnnotauditError(
+            "Every item that an LLM labelled has a reference label already, so there is nothing "
+            "to sample. Go on with `annotaudit audit`."
+        )
+    pools = [open_tasks] if _share_items(open_tasks) else [[one] for one in open_tasks]
+    return draw_more([_stratify(pool) for pool in pools], n, contexts[0].study.seed)
 
 
 def draw_more(draws: list[Draw], n: int, seed: int) -> list[Draw]:
     """Up to `n` further items from the same strata. Each result's `drawn` holds these alone."""
-    return _allocated(
-        [replace(draw, labelled=draw.labelled | draw.drawn) for draw in draws], n, seed
-    )
-
-
-def _allocated(pools: list[Draw], n: int, seed: int) -> list[Draw]:
-    if not pools:
-        return []
+    pools = [replace(draw, labelled=draw.labelled | draw.drawn) for draw in draws]
     sizes = np.concatenate([pool.count(pool.eligible) for pool in pools])
     done = np.concatenate([pool.count(pool.eligible & pool.labelled) for pool in pools])
     is_first = np.concatenate([pool.count(pool.uncovered) > 0 for pool in pools])
@@ -71,7 +65,7 @@ def _allocated(pools: list[Draw], n: int, seed: int) -> list[Draw]:
 
 def with_added_rows(pool: Draw, is_added: Bools) -> Draw:
     """Rows that a saved draw did not know get strata of their own, as a new draw would."""
-    fresh = _stratify(list(pool.contexts), list(pool.rows))
+    fresh = _stratify(pool.contexts)
     codes, own = np.unique(fresh.strata[is_added], return_inverse=True)
     strata = pool.strata.copy()
     strata[is_added] = len(pool.names) + own
@@ -98,26 +92,23 @@ def _open(context: Context) -> Bools:
     return (context.evidence.coverage.n_voters > 0) & ~context.patterns.reached
 
 
-def _share_items(contexts: list[Context], orders: list[Ints]) -> bool:
-    def content(context: Context, order: Ints) -> pl.DataFrame:
-        task, columns = context.task, [item_keys(context.task)]
-        if task.text_column is not None:
-            columns.append(task.items[task.text_column].cast(pl.String).alias("text"))
-        return pl.DataFrame(columns)[order]
-
-    if len(contexts) < 2:
-        return False
-    first = content(contexts[0], orders[0])
-    return all(first.equals(content(*pair)) for pair in zip(contexts[1:], orders[1:], strict=True))
+def _share_items(contexts: list[Context]) -> bool:
+    tasks = [context.task for context in contexts]
+    return len(tasks) < 2 or all(a.equals(b) for a, b in pairwise(map(_content, tasks)))
 
 
-def _stratify(contexts: list[Context], orders: list[Ints]) -> Draw:
+def _content(task: TaskTable) -> pl.DataFrame:
+    text = pl.col(task.text_column).cast(pl.String) if task.text_column else None
+    return task.items.select(item_keys(task), text=text)[key_order(task)]
+
+
+def _stratify(contexts: Sequence[Context]) -> Draw:
     """An item's stratum is the rarest label that it got on any task.
 
     Earlier human labels count towards the totals, so they must be random within the new strata.
     Those that may have been picked by hand get strata of their own, and stand for themselves.
     """
-    n_items = len(orders[0])
+    orders, n_items = [key_order(context.task) for context in contexts], contexts[0].task.n_items
     rarest, smallest = np.zeros(n_items, dtype=np.int32), np.full(n_items, np.inf)
     labelled, eligible = np.ones(n_items, dtype=bool), np.zeros(n_items, dtype=bool)
     uncovered = np.zeros(n_items, dtype=bool)

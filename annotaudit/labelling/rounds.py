@@ -11,8 +11,7 @@ from math import log2
 
 from annotaudit.checks.context import Context
 from annotaudit.labelling.design import design_of
-from annotaudit.labelling.draw import Draw, draw_more
-from annotaudit.labelling.sample_sheet import first_draws
+from annotaudit.labelling.draw import Draw, draw_more, draw_sample
 from annotaudit.schema.design import Design, Look
 from annotaudit.stats import rules
 
@@ -21,7 +20,7 @@ def first_round(
     contexts: list[Context], n: int, taken: Collection[str] = ()
 ) -> tuple[list[Draw], Design]:
     """The design will change, so it must not share its id with one of those `taken`."""
-    draws = first_draws(contexts, n)
+    draws = draw_sample(contexts, n)
     design = design_of(draws, contexts[0].study.seed)
     while (name := sha256(design.id.encode()).hexdigest()[:8]) in taken:
         design = design.model_copy(update={"id": name})

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
-from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
 from annotaudit.labelling.design import design_of
 from annotaudit.labelling.draw import Draw, draw_sample, is_hand_picked, lots
@@ -26,7 +25,6 @@ ASSUMED_PREVALENCE = 0.1
 
 
 class Forecast(NamedTuple):
-    task: str
     label: str
     now: Widths | None
     """None where the audit has no interval yet, or gets it by other strata."""
@@ -37,11 +35,9 @@ class Forecast(NamedTuple):
     """Whether the model ever gives the label. If not, its miss rate is certain."""
 
 
-def sample_sheet(
-    contexts: list[Context], n: int, double: float, shown: Sequence[str]
-) -> tuple[BlankSheet, Design]:
-    study = contexts[0].study
-    draws = first_draws(contexts, n)
+def fixed_sample(contexts: list[Context], n: int) -> tuple[list[Draw], Design]:
+    """One that has a single look. It tells the user what was drawn, and what to expect of it."""
+    study, draws = contexts[0].study, draw_sample(contexts, n)
     design = design_of(draws, study.seed)
     _log.info(_allocation(design, _names_tasks(draws)))
     if n_first := sum(int((draw.drawn & draw.uncovered).sum()) for draw in draws):
@@ -51,18 +47,9 @@ def sample_sheet(
             "The earlier labels do not look like a random sample, so from now on they stand for "
             "their own items alone."
         )
-    for forecast in [one for draw in draws for one in forecasts(draw)][:_MOST_LISTED]:
-        _log.info(_outlook(forecast, len(contexts), study.max_miss))
-    return drawn_sheet(draws, design.id, double, shown), design
-
-
-def first_draws(contexts: list[Context], n: int) -> list[Draw]:
-    if draws := draw_sample(contexts, n, contexts[0].study.seed):
-        return draws
-    raise AnnotauditError(
-        "Every item that an LLM labelled has a reference label already, so there is nothing "
-        "to sample. Go on with `annotaudit audit`."
-    )
+    for outlook in [one for draw in draws for one in _outlooks(draw)][:_MOST_LISTED]:
+        _log.info(outlook)
+    return draws, design
 
 
 def drawn_sheet(
@@ -100,9 +87,9 @@ def _allocation(design: Design, with_task: bool) -> str:
     return f"Drew {count(total, 'item')} at random by their label: {strata}{more}."
 
 
-def _outlook(forecast: Forecast, n_tasks: int, max_miss: float) -> str:
-    subject = f"'{forecast.label}'" + (f" on {forecast.task}" if n_tasks > 1 else "")
-    now, then = forecast.now, forecast.then
+def _outlook(forecast: Forecast, context: Context) -> str:
+    subject = f"'{forecast.label}'" + (f" on {context.task.name}" if context.n_tasks > 1 else "")
+    now, then, max_miss = forecast.now, forecast.then, context.study.max_miss
     if not forecast.is_given:
         interval = "the 95% interval of its prevalence should"
         if forecast.is_assumed:
@@ -131,7 +118,7 @@ def _points(width: float) -> str:
     return f"{100 * width:.{0 if width >= 0.0995 else 1}f}"
 
 
-def forecasts(draw: Draw) -> Iterator[Forecast]:
+def _outlooks(draw: Draw) -> Iterator[str]:
     """For each task, the class other than the fallback whose miss rate will be least certain."""
     for context, rows in zip(draw.contexts, draw.rows, strict=True):
         if context.train_on is None:
@@ -141,7 +128,7 @@ def forecasts(draw: Draw) -> Iterator[Forecast]:
         labels = [label for label in range(context.n_labels) if label != context.safe_label]
         found = [_forecast(context, draw, pattern, said, label) for label in labels]
         if found and (said >= 0).any():
-            yield max(found, key=lambda forecast: forecast.then)
+            yield _outlook(max(found, key=lambda forecast: forecast.then), context)
 
 
 def _forecast(context: Context, draw: Draw, pattern: Ints, said: Ints, label: int) -> Forecast:
@@ -170,5 +157,4 @@ def _forecast(context: Context, draw: Draw, pattern: Ints, said: Ints, label: in
     if not (is_assumed or context.evidence.coverage.unchecked or draw.uncovered.any()):
         now = interval_widths(sizes, flagged, n_checked, n_in_class, rng)
     then = interval_widths(sizes, flagged, n_checked + n_new, n_in_class + n_new * rates, rng)
-    name = context.task.labels[label]
-    return Forecast(context.task.name, name, now, then, is_assumed, bool(n_flagged))
+    return Forecast(context.task.labels[label], now, then, is_assumed, bool(n_flagged))

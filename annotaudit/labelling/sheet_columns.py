@@ -1,22 +1,25 @@
 """The columns of a sheet for people, and the code by which each row finds its way back.
 
 The code names the sheet's purpose, its design and the item. So a sheet may be renamed or saved
-in another format, a spreadsheet may turn the id 007 into 7, and repair labels stay recognisable
+in another format, a spreadsheet may turn the id 007 into 7, and reviewed labels stay recognisable
 with no other file.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain, count
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
+
+import polars as pl
 
 from annotaudit.errors import listed
+from annotaudit.reading.columns.names import describes_an_answer
 from annotaudit.reading.grid import Grid
+from annotaudit.spelling import name_key
 
 Purpose = Literal["sample", "repair", "again"]
-"""`again` holds items of a sample that were skipped, or that get a second look."""
+"""`repair` is a review. `again` holds a sample's skipped items, or those for a second look."""
 
 CODE = "sheet"
 CODE_PATTERN = r"^(sample|repair|again)-([0-9a-f]{8})-([0-9a-f]{10})$"
@@ -25,21 +28,21 @@ TIMES = "times"
 ROW = "row"
 PEOPLE = ("human_1", "human_2")
 # Nothing in this name says "human", so the column cannot become a reference by accident.
-REPAIR = "repair"
-LABEL_PREFIXES = ("human_", REPAIR)
+REVIEW: Final = "repair"
+LABEL_PREFIXES = ("human_", REVIEW)
 SETTLED = "human_settled"
 UNLABELLABLE = "unlabellable"
 # The endings of a person's two columns that hold no labels.
 NOTE, SKIP = "_side_note", "_skip_status"
 DESIGN_SUFFIX = ".design.json"
-SAMPLE_SHEET, REPAIR_SHEET = "to-label.csv", "to-repair.csv"
+SAMPLE_SHEET, REVIEW_SHEET = "to-label.csv", "to-repair.csv"
 SKIPPED_SHEET, SECOND_LOOK_SHEET = "skipped.csv", "second-look.csv"
 _CODED_SHARE = 0.9
 
 
 def answers_to(labels: Iterable[str], purpose: str = "sample") -> tuple[str, ...]:
     """What people are offered. A review corrects labels, and takes no item out of a sample."""
-    return tuple(dict.fromkeys([*labels, *[UNLABELLABLE] * (purpose != "repair")]))
+    return tuple(dict.fromkeys([*labels, *[UNLABELLABLE] * (purpose != REVIEW)]))
 
 
 def fingerprints(keys: Iterable[str]) -> list[str]:
@@ -50,30 +53,45 @@ def row_codes(purpose: Purpose, design_id: str, keys: Iterable[str]) -> list[str
     return [f"{purpose}-{design_id}-{fingerprint}" for fingerprint in fingerprints(keys)]
 
 
+def code_parts(sheet: Grid) -> pl.DataFrame:
+    """Each row's purpose, design id and fingerprint. Null where somebody added the row."""
+    codes = sheet.text(sheet.find(CODE) or "").str.strip_chars()
+    return codes.str.extract_groups(CODE_PATTERN).struct.unnest()
+
+
 def is_ours(sheet: Grid) -> bool:
     """Whether `sample` wrote this, as opposed to a dataset that a sheet was merged into."""
-    column = sheet.find(CODE)
-    if column is None:
-        return False
-    is_coded = sheet.text(column).str.strip_chars().str.contains(CODE_PATTERN)
-    return is_coded.sum() >= max(_CODED_SHARE * sheet.frame.height, 1)
+    n_coded = code_parts(sheet).to_series().count() if sheet.find(CODE) else 0
+    return n_coded >= max(_CODED_SHARE * sheet.frame.height, 1)
 
 
-def without_asides(sheet: Grid) -> Grid:
+def person_and_task(column: str, tasks: Iterable[str]) -> tuple[str, str | None]:
+    """Whose labels a column would hold, and for which task if its name ends in one."""
+    key = name_key(column)
+    for task in sorted(tasks, key=len, reverse=True):
+        if key.endswith(f"_{name_key(task)}"):
+            return key.removesuffix(f"_{name_key(task)}"), task
+    # A sheet for several tasks, read with fewer.
+    for person in PEOPLE:
+        if key.startswith(f"{person}_") and not describes_an_answer(column):
+            return person, key.removeprefix(f"{person}_")
+    return column, None
+
+
+def answer_columns(columns: Iterable[str]) -> list[str]:
     """A note may well be a label's name, and must not be read as one."""
-    asides = [name for name in sheet.columns if name.endswith((NOTE, SKIP))]
-    return replace(sheet, frame=sheet.frame.drop(asides))
+    return [name for name in columns if not name.endswith((NOTE, SKIP))]
 
 
-def drop_merged_repairs(sheet: Grid) -> None:
-    """A repair sheet that was merged into the data must not become an annotator there."""
+def drop_merged_review(sheet: Grid) -> None:
+    """A review sheet that was merged into the data must not become an annotator there."""
     column = sheet.find(CODE)
-    merged = [name for name in sheet.columns if name.split("_")[0] == REPAIR]
+    merged = [name for name in sheet.columns if name.split("_")[0] == REVIEW]
     if column and merged and sheet.text(column).str.contains("^repair-[0-9a-f]{8}-").any():
         sheet.frame = sheet.frame.drop(merged)
         sheet.notes.append(
             f"{sheet.name}: left out {listed(merged)}, since likely misses are no sample. To "
-            "export those labels, pass the repair sheet as a file of its own."
+            "export those labels, pass the review sheet as a file of its own."
         )
 
 

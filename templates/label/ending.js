@@ -53,7 +53,7 @@ const skipped = () => sheet.items.filter((item) => !isLabelled(item, item.now));
 
 function tally() {
   const nSkipped = skipped().length, nDone = sheet.items.length - nSkipped;
-  const done = { sample: "labelled", again: "labelled", settle: "settled", repair: "reviewed" }[settings.mode];
+  const done = { sample: "labelled", again: "labelled", settle: "settled", review: "reviewed" }[settings.mode];
   if (!sheet.items.length) return "People differ on no item";
   return `${count(nDone, "item")} ${done}${nSkipped ? `, ${number(nSkipped)} skipped` : ""}`;
 }
@@ -124,7 +124,7 @@ const SCREENS = {
   },
 
   verdict(screen) {
-    const [tone, words] = screen.verdict, isRepair = settings.mode === "repair", isSeveral = screen.tasks.length > 1;
+    const [tone, words] = screen.verdict, isReview = settings.mode === "review", isSeveral = screen.tasks.length > 1;
     const verdicts = screen.tasks.map(([name, own, said, subject]) =>
       make("li", { className: own }, make("bdi", {}, name), ", by ", make("bdi", {}, subject), `: ${said}`));
     const subjects = new Set(screen.tasks.map((task) => task[3]));
@@ -135,14 +135,14 @@ const SCREENS = {
     const report = screen.report && make(
       "a", { className: `button ${first.length || wayOut || isRoundFirst ? "" : "primary"}`, href: `report${location.search}`, target: "_blank" }, "Open the report");
     const more = sheet.isFirst && screen.nRound && button(`Label another round of ${number(screen.nRound)}`, anotherRound, isRoundFirst ? "primary" : "");
-    const about = isRepair ? [line("The export takes your labels in place of the model's. They change no estimate.")] : [
+    const about = isReview ? [line("The export takes your labels in place of the model's. They change no estimate.")] : [
       line(MEANINGS[tone](subject)),
       isSeveral && make("ul", { className: "verdicts" }, ...verdicts),
       findings.length && make("ul", {}, ...findings),
       screen.beside.length && line(`This leaves out ${screen.beside.join(", ")}. The commands below name every sheet.`),
       ...first,
     ];
-    showEnding(isRepair ? "" : tone, isRepair ? tally() : `${tally()} · Verdict`, isRepair ? "The review is done" : words, [
+    showEnding(isReview ? "" : tone, isReview ? tally() : `${tally()} · Verdict`, isReview ? "The review is done" : words, [
       ...about,
       screen.nRound && line(`A firm verdict${isSeveral ? " on every task" : ""} would take about ${count(screen.nNeeded, "more label")}.`),
       screen.remark && line(screen.remark),

@@ -131,7 +131,7 @@ function showItem(item) {
 function outlook(nOpen) {
   if (!nOpen) return "";
   if (settings.mode === "settle") return `People differ on these. ${number(nOpen)} more to settle.`;
-  if (settings.mode === "repair") return `The likeliest errors come first. ${number(nOpen)} more to review.`;
+  if (settings.mode === "review") return `The likeliest errors come first. ${number(nOpen)} more to review.`;
   if (settings.mode === "again") return `${number(nOpen)} more to label.`;
   if (!sheet.isFirst) return `${number(nOpen)} more to label, as a second opinion.`;
   const nLater = Math.max((sheet.expected ?? 0) - sheet.items.length, 0);
@@ -178,7 +178,7 @@ function showQuestions(item, isFresh) {
     byId(id).firstChild.textContent = search.hidden ? key : `Alt ${key}`;
   }
   byId("add-class").hidden = settings.areSets;
-  byId("unlabellable").hidden = byId("unlabellable-use").hidden = settings.mode === "repair";
+  byId("unlabellable").hidden = byId("unlabellable-use").hidden = settings.mode === "review";
   byId("unlabellable").setAttribute("aria-pressed", item.now.values.includes(settings.unlabellable));
   const box = byId("questions"), target = box.querySelector(".first-match") ?? box.querySelector(".active");
   if (isFresh || search.value) box.scrollTop += target.getBoundingClientRect().top - box.getBoundingClientRect().top - 4;

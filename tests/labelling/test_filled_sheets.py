@@ -61,6 +61,16 @@ def test_renaming_sorting_and_converting_a_sheet_changes_nothing(drawn):
     assert summary(audit([read("labels.csv"), sheet])) == expected
 
 
+def test_a_column_that_may_be_no_person_is_left_out_or_must_be_named(drawn, caplog):
+    data, _, sheet, expected = drawn
+    assert summary(audit([data, sheet.with_columns(done=pl.lit("yes"))])) == expected
+    assert "left out 'done'" in caplog.text
+    two = sheet.rename({"human_1": "Ana"}).with_columns(Ben=pl.col("Ana").shuffle(0))
+    with pytest.raises(AnnotauditError, match="--human Ana --human Ben"):
+        audit([data, two])
+    assert task_of(audit([data, two], human=["Ana", "Ben"])).agreement.human.n_items == 300
+
+
 def test_labels_copied_out_of_a_sheet_still_follow_its_design(drawn):
     data, _, sheet, expected = drawn
     assert summary(audit(["labels.csv", sheet.select("id", "human_1")])) == expected

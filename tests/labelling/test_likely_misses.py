@@ -1,4 +1,4 @@
-"""The repair sheet."""
+"""The review sheet of likely misses."""
 
 import numpy as np
 import polars as pl
@@ -15,34 +15,34 @@ OPTIONS = {"train_on": "llm_0", "likely_misses": True}
 def test_dissent_finds_misses_and_their_labels_reach_the_export_alone():
     data, truth = corpus(n_llms=4)
     sheet = filled(sample(data, n=200, train_on="llm_0", output="sheet.csv"), truth)
-    repair = filled(sample([data, sheet], n=100, **OPTIONS), truth, "repair")
-    assert not set(repair["id"]) & set(sheet["id"])
-    assert set(data.join(repair, on="id")["llm_0"]) == {"No"}
-    assert (repair["repair"] == "Yes").mean() > 0.7
+    review = filled(sample([data, sheet], n=100, **OPTIONS), truth, "repair")
+    assert not set(review["id"]) & set(sheet["id"])
+    assert set(data.join(review, on="id")["llm_0"]) == {"No"}
+    assert (review["repair"] == "Yes").mean() > 0.7
 
     alone = audit([data, sheet])
     for returned, options in [
-        (repair, {}),
-        (repair.rename({"repair": "human_1"}), {"human": "human_1"}),
+        (review, {}),
+        (review.rename({"repair": "human_1"}), {"human": "human_1"}),
     ]:
         assert audit([data, sheet, returned], **options).tasks == alone.tasks
-    assert audit([data, repair]).verdict == "unverified"
-    assert audit(data.join(repair.drop("text"), on="id", how="left")).verdict == "unverified"
-    people = export([data, sheet, repair], train_on="llm_0").filter(source="human")
+    assert audit([data, review]).verdict == "unverified"
+    assert audit(data.join(review.drop("text"), on="id", how="left")).verdict == "unverified"
+    people = export([data, sheet, review], train_on="llm_0").filter(source="human")
     assert dict(people.select("item", "label").rows()) == {
-        item: truth[item] for item in [*sheet["id"], *repair["id"]]
+        item: truth[item] for item in [*sheet["id"], *review["id"]]
     }
-    assert not set(sample([data, sheet, repair], n=100, **OPTIONS)["id"]) & set(repair["id"])
+    assert not set(sample([data, sheet, review], n=100, **OPTIONS)["id"]) & set(review["id"])
 
 
 def test_two_models_disputes_are_offered_though_their_vote_ties():
     data, truth = corpus(n_llms=2)
     disputed = data.filter(pl.col("llm_0") != pl.col("llm_1"))
     for part in (data, disputed.filter(llm_0="Yes")):
-        repair = sample(part, n=50, likely_misses=True)
-        assert repair.height == 50 and set(repair["id"]) <= set(disputed["id"])
-        rows = export([part, filled(repair, truth, "repair")]).filter(source="human")
-        assert dict(rows.select("item", "label").rows()) == {i: truth[i] for i in repair["id"]}
+        review = sample(part, n=50, likely_misses=True)
+        assert review.height == 50 and set(review["id"]) <= set(disputed["id"])
+        rows = export([part, filled(review, truth, "repair")]).filter(source="human")
+        assert dict(rows.select("item", "label").rows()) == {i: truth[i] for i in review["id"]}
 
 
 def test_a_task_with_no_row_in_the_sheet_is_named(caplog):
@@ -57,6 +57,15 @@ def test_a_task_with_no_row_in_the_sheet_is_named(caplog):
     assert set(sheet["task"]) == {"split"}
     assert "task 'agreed': it has no scores, and no LLM disputes" in caplog.text
     assert "task 'flagged': no unchecked item has its fallback" in caplog.text
+
+
+def test_checked_items_teach_which_model_to_believe():
+    data, truth = corpus(n_llms=2)
+    noise = np.random.default_rng(1).choice(["Yes", "No"], data.height, p=[0.05, 0.95])
+    data = data.with_columns(llm_2=noise)
+    sheet = filled(sample(data, n=600, train_on="llm_0", output="sheet.csv"), truth)
+    chosen = data.join(sample([data, sheet], n=40, **OPTIONS), on="id")
+    assert set(chosen["llm_0"]) == {"No"} and set(chosen["llm_1"]) == {"Yes"}
 
 
 def test_scores_give_the_order():

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.filled.cells import Cell
-from annotaudit.labelling.filled.progress import MARKED_SKIP
+from annotaudit.labelling.filled.cells import MARKED_SKIP, Cell
 from annotaudit.labelling.sheet_columns import SETTLED
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import extraction_for
@@ -242,15 +241,15 @@ def used_labels(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, st
             n_items[other] > _TYPO_ODDS * n_items[label] and one_slip_apart(label, other)
             for other in kept
         )
-        is_initial = len(label) == 1 and any(_is_initial(label, other) for other in kept)
+        is_short = any(is_initial(label, other) for other in kept)
         # However rare it is: a class that no model gave is what an audit is there to find.
-        if not is_initial and (label in vouched or not is_typo):
+        if not is_short and (label in vouched or not is_typo):
             kept.append(label)
     return +Counter({label: n_items[label] for label in kept})
 
 
-def _is_initial(letter: str, label: str) -> bool:
-    return letter.isalpha() and fold(label).startswith(fold(letter))
+def is_initial(typed: str, label: str) -> bool:
+    return len(typed) == 1 and typed.isalpha() and fold(label).startswith(fold(typed))
 
 
 def one_slip_apart(first: str, second: str) -> bool:

@@ -1,7 +1,7 @@
 """The labels in a filled sheet, each with its person, task and item."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.reading.answers import AnswerParser
+from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.answers.names import EVERYDAY
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.names import (
@@ -27,13 +28,13 @@ from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import id_name
-from annotaudit.table import ITEM, TaskTable, has_ids, item_keys
+from annotaudit.table import ITEM, Dataset, TaskTable, has_ids, item_keys
 from annotaudit.tabular import unguarded
 
-_OWN_PREFIXES = ("human_", layout.REPAIR)
+MARKED_SKIP = "(skipped)"
 _LABEL_SHARE = 0.8
-_FEWEST_TO_COMPARE = 10
-_LEAST_KAPPA = 0.2
+_Answer = tuple[int, str, str | None, str]
+"""A line, a person, a question, and what they wrote."""
 
 
 class Cell(NamedTuple):
@@ -51,176 +52,151 @@ class Cell(NamedTuple):
     """Whether it has no row because several items have its text."""
 
 
-def has_labels(sheet: Grid) -> bool:
-    columns = [ANSWER] if sheet.is_export else filter(_is_for_labels, sheet.columns)
-    return any(sheet.sample(column) for column in columns)
-
-
-def _is_for_labels(column: str) -> bool:
-    is_peoples = name_key(column).startswith(_OWN_PREFIXES) or column_role(column) in (
-        "human",
-        "gold",
-    )
+def is_for_labels(column: str) -> bool:
+    is_own = name_key(column).startswith(layout.LABEL_PREFIXES)
+    is_peoples = is_own or column_role(column) in ("human", "gold")
     return is_peoples and not describes_an_answer(column.rstrip("0123456789"))
 
 
-def filled_cells(
-    sheet: Grid, tasks: Sequence[TaskTable], study: Study, aliases: Mapping[str, str]
-) -> list[Cell]:
-    parts = sheet.text(sheet.find(layout.CODE) or "").str.strip_chars()
-    codes = parts.str.extract_groups(layout.CODE_PATTERN).struct.unnest()
-    purposes, design_ids, prints = codes.get_columns()
-    # A row that somebody added has no code. Among repairs, it is one more repair.
-    purposes = purposes.fill_null("repair" if (purposes == "repair").any() else "sample")
-    finders = {task.name: ItemFinder(task, sheet, study) for task in tasks}
-    by_key = {name_key(task.name): task.name for task in tasks}
-    column = sheet.find(layout.TASK)
-    named = None if column is None else unguarded(sheet.text(column))
-    answers = _exported(sheet, by_key) if sheet.is_export else _typed(sheet, tasks, study, aliases)
-    cells, missing = [], set(map(fold, study.missing))
-    for line, person, question, raw in answers:
-        if fold(raw) in missing:
-            continue
-        stated = question if named is None else named[line]
-        task = by_key.get(name_key(stated)) if stated else None
-        if stated is None and len(tasks) > 1:
-            raise AnnotauditError(
-                f"{sheet.name} does not say which task the labels of '{person}' are for. Name "
-                f"each column after its task, as in human_1_{tasks[0].name}."
-            )
-        task = tasks[0].name if stated is None else task
-        row = None if task is None else finders[task].row(line, prints[line])
-        origin = (sheet.name, line, purposes[line], design_ids[line] or "")
-        cells.append(Cell(*origin, task or "", row, person, raw))
-    for finder in finders.values():
-        finder.refuse_changed_texts()
-    ambiguous = {line for finder in finders.values() for line in finder.ambiguous_lines()}
-    return [c._replace(row=None, is_ambiguous=True) if c.line in ambiguous else c for c in cells]
+class SheetReader:
+    """What each line of a sheet is about, and what people wrote there."""
 
+    def __init__(self, sheet: Grid, dataset: Dataset) -> None:
+        self.sheet, self._study = sheet, dataset.study
+        self.codes = layout.code_parts(sheet).rows()
+        self._tasks = {task.name: task for task in dataset.tasks}
+        self._by_key = {name_key(name): name for name in self._tasks}
+        column = sheet.find(layout.TASK)
+        self._named = None if column is None else unguarded(sheet.text(column)).to_list()
+        self._finders: dict[str, ItemFinder] = {}
 
-_Answer = tuple[int, str, str | None, str]
+    def tasks_of(self, line: int, asked: Iterable[str]) -> list[str]:
+        """Those `asked` that the data has, unless each line names its own."""
+        names = asked if self._named is None else [self._named[line] or ""]
+        return [self._by_key[key] for key in map(name_key, names) if key in self._by_key]
 
+    def row(self, line: int, task: str) -> int | None:
+        if task not in self._finders:
+            self._finders[task] = ItemFinder(self._tasks[task], self.sheet, self._study)
+        return self._finders[task].row(line, self.codes[line][2])
 
-def _exported(sheet: Grid, by_key: Mapping[str, str]) -> Iterator[_Answer]:
-    rows = sheet.frame.select(ANNOTATOR, ROLE, QUESTION, ANSWER).cast(pl.String).rows()
-    for line, (person, role, question, raw) in enumerate(rows):
-        task = by_key.get(name_key(question or ""))
-        is_asked = question not in (layout.TIMES, layout.TASK) and not describes_an_answer(question)
-        if person and role == "human" and raw and (task or is_asked):
-            yield line, person, task, raw
+    def changed_lines(self) -> set[int]:
+        """Of the lines looked up so far, those whose text is not their item's."""
+        return {line for finder in self._finders.values() for line in finder.changed_lines()}
 
+    def refuse_changed_texts(self) -> None:
+        for finder in self._finders.values():
+            finder.refuse_changed_texts()
 
-def _typed(
-    sheet: Grid, tasks: Sequence[TaskTable], study: Study, aliases: Mapping[str, str]
-) -> Iterator[_Answer]:
-    named = NamedRoles(study)
-    parser = AnswerParser([label for task in tasks for label in task.labels], aliases)
-    shown = {name_key(name) for name in tasks[0].items.columns}
-    shown |= {f"item_{name}" for name in shown} | {name_key(id_name(study) or "id"), layout.ROW}
-    sure, added = [], []
-    for column in sheet.columns:
-        cells, person = sheet.sample(column), _person_and_task(column, tasks)[0]
-        is_own = name_key(column).startswith(_OWN_PREFIXES)
-        if name_key(column) in (layout.CODE, layout.TASK, layout.TIMES) or not cells:
-            continue
-        roles = {role for _, role in named.matching(column)}
-        if not is_own and (name_key(column) in shown or "llm" in (*roles, column_role(column))):
-            continue
-        # People rename a column after themselves, or add one. Its cells show what it is.
-        n_labels = sum(parser.match(cell) is not None for cell in cells)
-        if roles - {"llm"} or _is_for_labels(person):
-            sure.append(column)
-        elif n_labels >= _LABEL_SHARE * len(cells) and not describes_an_answer(person):
-            added.append(column)
-    people, task_of = set(sure), {c: _person_and_task(c, tasks)[1] for c in (*sure, *added)}
-    for task in dict.fromkeys(task_of[column] for column in added):
-        rivals = [column for column in sure if task in (None, task_of[column])]
-        people.update(
-            _raters_among([c for c in added if task_of[c] == task], rivals, sheet, parser)
-        )
-    for column in filter(people.__contains__, sheet.columns):
-        person, task = _person_and_task(column, tasks)
-        for line, raw in enumerate(unguarded(sheet.text(column))):
-            if raw and raw.strip():
+    def filled_cells(self) -> list[Cell]:
+        # A row that somebody added has no code. In a review, it is one more reviewed item.
+        usual = layout.REVIEW if any(code[0] == layout.REVIEW for code in self.codes) else "sample"
+        cells, missing, names = [], set(map(fold, self._study.missing)), list(self._tasks)
+        answers = self._exported() if self.sheet.is_export else self._typed()
+        for line, person, question, raw in answers:
+            if fold(raw) in missing:
+                continue
+            stated = question if self._named is None else self._named[line]
+            if stated is None and len(names) > 1:
+                raise AnnotauditError(
+                    f"{self.sheet.name} does not say which task the labels of '{person}' are for. "
+                    f"Name each column after its task, as in human_1_{names[0]}."
+                )
+            task = names[0] if stated is None else self._by_key.get(name_key(stated), "")
+            purpose, design_id, _ = self.codes[line]
+            origin = (self.sheet.name, line, purpose or usual, design_id or "")
+            cells.append(Cell(*origin, task, self.row(line, task) if task else None, person, raw))
+        unclear = {line for one in self._finders.values() for line in one.ambiguous_lines()}
+        return [c._replace(row=None, is_ambiguous=True) if c.line in unclear else c for c in cells]
+
+    def marked_skips(self) -> Iterator[Cell]:
+        """A cell for each item that a person skipped on the page, which leaves it blank."""
+        for column in self.sheet.columns:
+            person = column.removesuffix(layout.SKIP)
+            if person not in (column, layout.SETTLED):
+                is_marked = self.sheet.text(column).str.strip_chars().fill_null("") != ""
+                yield from self._sample_cells(is_marked.arg_true(), person)
+
+    def drawn_rows(self, task: str, design_id: str) -> Ints:
+        """In the sheet's order, which tells skipped items from unreached ones."""
+        cells = self._sample_cells(range(len(self.codes)), "")
+        return np.array([c.row for c in cells if (c.task, c.design_id) == (task, design_id)], int)
+
+    def _sample_cells(self, lines: Iterable[int], person: str) -> Iterator[Cell]:
+        for line in lines:
+            purpose, design_id, _ = self.codes[line]
+            origin = (self.sheet.name, line, purpose, design_id)
+            for task in self.tasks_of(line, self._tasks) if purpose == "sample" else ():
+                if (row := self.row(line, task)) is not None:
+                    yield Cell(*origin, task, row, person, MARKED_SKIP)
+
+    def _exported(self) -> Iterator[_Answer]:
+        rows = self.sheet.frame.select(ANNOTATOR, ROLE, QUESTION, ANSWER).cast(pl.String).rows()
+        for line, (person, role, question, raw) in enumerate(rows):
+            task = self._by_key.get(name_key(question or ""))
+            is_aside = question in (layout.TIMES, layout.TASK) or describes_an_answer(question)
+            if person and role == "human" and raw and (task or not is_aside):
                 yield line, person, task, raw
 
+    def _typed(self) -> Iterator[_Answer]:
+        for column in _peoples_columns(self.sheet, list(self._tasks.values()), self._study):
+            person, task = layout.person_and_task(column, self._tasks)
+            for line, raw in enumerate(unguarded(self.sheet.text(column))):
+                if raw and raw.strip():
+                    yield line, person, task, raw
 
-def _raters_among(
-    added: list[str], sure: list[str], sheet: Grid, parser: AnswerParser
+
+def _peoples_columns(sheet: Grid, tasks: Sequence[TaskTable], study: Study) -> list[str]:
+    named = NamedRoles(study)
+    parser = AnswerParser([label for task in tasks for label in task.labels], read_aliases(study))
+    shown = {name_key(name) for name in tasks[0].items.columns}
+    shown |= {f"item_{name}" for name in shown} | {name_key(id_name(study) or "id"), layout.ROW}
+    task_of, unsure = {}, []
+    for column in layout.answer_columns(sheet.columns):
+        cells, key = sheet.sample(column), name_key(column)
+        if key in (layout.CODE, layout.TASK, layout.TIMES) or not cells:
+            continue
+        roles = {role for _, role in named.matching(column)}
+        is_own = key.startswith(layout.LABEL_PREFIXES)
+        if not is_own and (key in shown or "llm" in (*roles, column_role(column))):
+            continue
+        person, task = layout.person_and_task(column, (task.name for task in tasks))
+        # People rename a column after themselves, or add one. Its cells show what it is.
+        labels = [parser.labels[k] for cell in cells if (k := parser.match(cell)) is not None]
+        if roles - {"llm"} or is_for_labels(person):
+            task_of[column] = task
+        elif len(labels) >= _LABEL_SHARE * len(cells) and not describes_an_answer(person):
+            task_of[column] = task
+            # Where the labels are yes and no, or numbers, a column such as `done` holds them too.
+            if all(EVERYDAY.fullmatch(fold(label)) for label in labels):
+                unsure.append(column)
+    left_out = _ticks_among(unsure, task_of, sheet, parser) if unsure else []
+    return [column for column in task_of if column not in left_out]
+
+
+def _ticks_among(
+    unsure: list[str], task_of: Mapping[str, str | None], sheet: Grid, parser: AnswerParser
 ) -> list[str]:
-    """Where the labels are yes and no, or numbers, a column such as `done` holds them too."""
-    if not added or len(added + sure) < 2:
-        return added
-    codes = {column: _codes(sheet.text(column), parser) for column in (*sure, *added)}
-    used = {column: set(own[own >= 0].tolist()) for column, own in codes.items()}
-    if not all(EVERYDAY.fullmatch(fold(parser.labels[k])) for own in added for k in used[own]):
-        return added
-    constant = [
-        column
-        for column in added
-        if len(used[column]) == 1
-        and any(
-            used[other] - used[column] and _ever_differ(codes[column], own)
-            for other, own in codes.items()
-        )
-    ]
-    if constant:
+    """As a second person, a column that records something else would excuse the model's errors."""
+    codes = {c: sheet.text(c).map_elements(parser.match, pl.Int64) for c in task_of}
+
+    def differs(column: str) -> bool:
+        rivals = (own for c, own in codes.items() if task_of[column] in (None, task_of[c]))
+        return any((codes[column] != own).any() for own in rivals)
+
+    if ticks := [c for c in unsure if codes[c].drop_nulls().n_unique() == 1 and differs(c)]:
         sheet.notes.append(
-            f"{sheet.name}: left out {listed(constant)}, with the same value in every row. If it "
+            f"{sheet.name}: left out {listed(ticks)}, with the same value in every row. If it "
             "is a person's labels, name it with --human."
         )
-    others = [column for column in codes if column not in constant]
-    for column in reversed([own for own in added if own in others]):
-        kappas = [
-            k for o in others if o != column and (k := _kappa(codes[column], codes[o])) is not None
-        ]
-        if kappas and max(kappas) < _LEAST_KAPPA:
-            raise AnnotauditError(
-                f"{sheet.name}: column '{column}' holds labels, but agrees with no other column "
-                "beyond chance. If it is a person's answers, add --human "
-                f"{quoted(column)}. If it records something else, delete it."
-            )
-    return [column for column in added if column not in constant]
-
-
-def _codes(cells: pl.Series, parser: AnswerParser) -> Ints:
-    found = {cell: parser.match(cell or "") for cell in cells.unique()}
-    return np.array([-1 if (code := found[cell]) is None else code for cell in cells])
-
-
-def _ever_differ(first: Ints, second: Ints) -> bool:
-    return bool(((first >= 0) & (second >= 0) & (first != second)).any())
-
-
-def _kappa(first: Ints, second: Ints) -> float | None:
-    both = (first >= 0) & (second >= 0)
-    a, b = first[both], second[both]
-    chance = sum(float((a == k).mean() * (b == k).mean()) for k in np.unique(a))
-    return (
-        ((a == b).mean() - chance) / (1 - chance)
-        if len(a) >= _FEWEST_TO_COMPARE and chance < 1
-        else None
-    )
-
-
-def _person_and_task(column: str, tasks: Sequence[TaskTable]) -> tuple[str, str | None]:
-    key = name_key(column)
-    for task in sorted((task.name for task in tasks), key=len, reverse=True):
-        if key.endswith(f"_{name_key(task)}"):
-            return key.removesuffix(f"_{name_key(task)}"), task
-    # A sheet for several tasks, read with fewer.
-    for person in layout.PEOPLE:
-        if key.startswith(f"{person}_") and not describes_an_answer(column):
-            return person, key.removeprefix(f"{person}_")
-    return column, None
-
-
-def no_item_in_common(sheet: Grid, tasks: Sequence[TaskTable]) -> AnnotauditError:
-    return AnnotauditError(
-        f"No labelled row of {sheet.name} is an item of the data, whose tasks are "
-        f"{listed(task.name for task in tasks)}. Pass the files, --id and --text that the sheet "
-        "was drawn with."
-    )
+        codes = {column: own for column, own in codes.items() if column not in ticks}
+    if unclear := [column for column in unsure if column in codes and differs(column)]:
+        flags = " ".join(f"--human {quoted(column)}" for column in unclear)
+        raise AnnotauditError(
+            f"{sheet.name}: {listed(unclear)} may hold labels, or record something else. For "
+            f"people's answers, add {flags}. Delete any other such column."
+        )
+    return ticks
 
 
 def _shown_texts(task: TaskTable, sheet: Grid) -> pl.Series | None:
@@ -305,16 +281,18 @@ class ItemFinder:
         return self._may_edit or (is_shown and not self._changed({line: row}))
 
     def _changed(self, rows: Mapping[int, int]) -> list[int]:
-        """Of these rows by line, those whose text is not the sheet's."""
+        """Of these lines, those whose row has another text."""
         if self._shown is None or not rows:
             return []
-        found = list(rows.values())
-        texts = self._task.items[self._task.text_column or ""].gather(found)
-        return [found[at] for at in changed(self._shown.gather(list(rows)), texts)]
+        lines, texts = list(rows), self._task.items[self._task.text_column or ""]
+        return [lines[at] for at in changed(self._shown.gather(lines), texts[list(rows.values())])]
+
+    def changed_lines(self) -> list[int]:
+        """Among those found so far."""
+        return self._changed(self._found) if self._has_ids and not self._may_edit else []
 
     def refuse_changed_texts(self) -> None:
-        """Among the rows found so far."""
-        if self._has_ids and not self._may_edit and (rows := self._changed(self._found)):
+        if rows := [self._found[line] for line in self.changed_lines()]:
             item, column = self._keys[rows[0]], self._task.text_column or ""
             message = other_texts(self._sheet.name, item, len(set(rows)), column)
             if len(rows) == len(self._found):

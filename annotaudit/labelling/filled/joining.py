@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from annotaudit.checks.reference.circular import without_copied_reference
 from annotaudit.errors import AnnotauditError, listed
@@ -14,10 +17,9 @@ from annotaudit.labelling.filled.annotators import (
     with_people,
     with_second_looks,
 )
-from annotaudit.labelling.filled.cells import Cell, filled_cells, no_item_in_common
-from annotaudit.labelling.filled.designs import with_designs
-from annotaudit.labelling.filled.progress import MARKED_SKIP, filled_draws, marked_skips
-from annotaudit.labelling.sheet_columns import PEOPLE, ROW, without_asides
+from annotaudit.labelling.filled.cells import MARKED_SKIP, Cell, SheetReader
+from annotaudit.labelling.filled.designs import Filled, with_designs
+from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.names import annotator_rank
@@ -40,23 +42,36 @@ def join_sheets(
     designs: Sequence[Path],
     keep_labels: bool,
 ) -> tuple[Dataset, dict[str, list[Answers]]]:
-    """The dataset with the samples' labels and designs, and by task the repairs' labels."""
+    """The dataset with the samples' labels and designs, and by task the reviewed labels."""
     dataset, aliases = _without_sheets(others, sheets, study, paths), read_aliases(study)
+    readers = [SheetReader(sheet, dataset) for sheet in sheets]
     cells: list[Cell] = []
-    for sheet in sheets:
-        own = filled_cells(without_asides(sheet), dataset.tasks, dataset.study, aliases)
-        dataset = _with_account(dataset, sheet, own, is_alone=len(sheets) == 1)
+    for reader in readers:
+        own = reader.filled_cells()
+        reader.refuse_changed_texts()
+        dataset = _with_account(dataset, reader.sheet, own, is_alone=len(sheets) == 1)
         cells += [cell for cell in own if cell.row is not None]
-    sampled = [cell for cell in cells if cell.purpose != "repair"]
-    sampled += [cell for sheet in sheets for cell in marked_skips(sheet, dataset)]
-    filled = filled_draws(sampled, sheets, dataset)
+    sampled = [cell for cell in cells if cell.purpose != REVIEW]
+    sampled += [cell for reader in readers for cell in reader.marked_skips()]
+    filled = dict(_filled_draws(sampled, {reader.sheet.name: reader for reader in readers}))
     dataset = with_designs(_with_samples(dataset, sampled, aliases, keep_labels), filled, designs)
-    repairs, notes = {}, list(dataset.notes)
+    reviews, notes = {}, list(dataset.notes)
     for task in dataset.tasks:
-        if own := [c for c in cells if c.purpose == "repair" and c.task == task.name]:
-            repairs[task.name] = sheet_annotators(task, own, aliases)
-            notes += _unread(repairs[task.name], task.labels)
-    return replace(dataset, notes=tuple(notes)), repairs
+        if own := [c for c in cells if c.purpose == REVIEW and c.task == task.name]:
+            reviews[task.name] = sheet_annotators(task, own, aliases)
+            notes += _unread(reviews[task.name], task.labels)
+    return replace(dataset, notes=tuple(notes)), reviews
+
+
+def _filled_draws(
+    cells: Sequence[Cell], readers: Mapping[str, SheetReader]
+) -> Iterator[tuple[tuple[str, str], Filled]]:
+    """By task and design id."""
+    drawn = [cell for cell in cells if cell.purpose == "sample" and cell.design_id]
+    for key in dict.fromkeys((cell.task, cell.design_id) for cell in drawn):
+        own = [cell for cell in drawn if (cell.task, cell.design_id) == key]
+        in_order = partial(readers[own[0].file].drawn_rows, *key)
+        yield key, Filled(own[-1].file, np.array([cell.row for cell in own]), in_order)
 
 
 def _without_sheets(
@@ -89,7 +104,11 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
             f"sheet's '{ROW}' column as it was. For later sheets, give the data an id column."
         )
     if labelled and not matched:
-        raise no_item_in_common(sheet, dataset.tasks)
+        raise AnnotauditError(
+            f"No labelled row of {sheet.name} is an item of the data, whose tasks are "
+            f"{listed(task.name for task in dataset.tasks)}. Pass the files, --id and --text that "
+            "the sheet was drawn with."
+        )
     n_blank, n_lost = sheet.frame.height - len(labelled), len(labelled - matched)
     note = f"{sheet.name}: {len(matched):,} rows have labels"
     note += f", and {n_blank:,} are still blank." if n_blank else "."
@@ -100,7 +119,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
             f" {n_ambiguous:,} more were left out, as several items have their text and the "
             "data's rows have moved since the draw."
         )
-    if any(cell.purpose == "repair" for cell in cells):
+    if any(cell.purpose == REVIEW for cell in cells):
         note += " These are likely errors, so `export` uses their labels and no estimate does."
     entry = LedgerEntry(
         file=sheet.name,

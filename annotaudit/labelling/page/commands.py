@@ -5,34 +5,32 @@ from pathlib import Path
 from typing import NamedTuple
 
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.labelling.page.sitting import Sitting
+from annotaudit.labelling.page.worklist import Worklist
 from annotaudit.phrases import count
 from annotaudit.report.commands import shell_line
 from annotaudit.report.privacy import data_files
-from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.provenance import Provenance
-from annotaudit.schema.result import Task
+from annotaudit.schema.result import StoredResult
 from annotaudit.table import Dataset
 
 
 class Audited(NamedTuple):
-    verdict: Verdict
-    tasks: Sequence[Task]
-    findings: Sequence[Finding]
-    provenance: Provenance
+    result: StoredResult
+    typed: Provenance
+    """With the paths as they were given."""
     n_needed: int
     """About how many more labels the task that is furthest from a verdict needs."""
     save: Callable[[Path], Path]
     dataset: Dataset
 
     def has(self, finding: str) -> bool:
-        return any(one.id == finding for one in self.findings)
+        return any(one.id == finding for one in self.result.findings)
 
 
 def next_commands(
-    sitting: Sitting,
+    worklist: Worklist,
     audited: Audited,
-    samples: Sequence[Sitting],
+    samples: Sequence[Worklist],
     beside: Sequence[Path],
     study: Path,
     flags: Sequence[str],
@@ -42,9 +40,9 @@ def next_commands(
     Differences are settled on `samples`. `beside` are filled sheets that were no input, and
     `flags` those that the study cannot hold.
     """
-    verdict, tasks, path = audited.verdict, audited.tasks, sitting.file.path
+    verdict, tasks, path = audited.result.verdict, audited.result.tasks, worklist.file.path
     sheet, own, more = str(path), path.resolve(), [str(one) for one in beside]
-    given = [name for name in data_files(audited.provenance) if Path(name).resolve() != own]
+    given = [name for name in data_files(audited.typed) if Path(name).resolve() != own]
     data, everything = [*(given or ["DATA"]), *more], [*(given or ["DATA"]), sheet, *more]
 
     def command(name: str, files: Sequence[str], *flags: str) -> str:
@@ -52,8 +50,8 @@ def next_commands(
         return shell_line(["annotaudit", name, *safe, "--study", str(study), *flags])
 
     def another_sheet(flag: str, name: str) -> str:
-        text = next(iter(sitting.items.tasks.values())).text_column
-        shown = (name for name in sitting.items.columns(sitting.file.grid) if name != text)
+        text = next(iter(worklist.items.tasks.values())).text_column
+        shown = (name for name in worklist.items.columns(worklist.file.grid) if name != text)
         output = str(layout.unused(path.with_name(name), Path.exists))
         show = (word for name in shown for word in ("--show", name))
         return command("label", everything, flag, "-o", output, *flags, *show)
@@ -65,7 +63,7 @@ def next_commands(
         settle = command("label", others, "-o", own_sheet, "--disagreements", *flags)
         if n_open:
             yield f"Settle the {count(n_open, 'item')} on which people differ.", settle
-        elif n_settled and sitting.person != layout.SETTLED:
+        elif n_settled and worklist.person != layout.SETTLED:
             corrections.append((f"See or correct the {count(n_settled, 'settled label')}.", settle))
     if any(task.second_look for task in tasks):
         yield (
@@ -77,16 +75,16 @@ def next_commands(
             "Label the items that were skipped, on a sheet of their own.",
             another_sheet("--skipped", layout.SKIPPED_SHEET),
         )
-    if audited.n_needed and sitting.purpose == "again":
+    if audited.n_needed and worklist.purpose == "again":
         yield (
             f"A verdict needs about {count(audited.n_needed, 'more label')}. Draw another sample.",
             another_sheet(f"-n{audited.n_needed}", layout.SAMPLE_SHEET),
         )
-    twice = sitting.marked_twice().values()
+    twice = worklist.marked_twice().values()
     n_single = sum(
-        all(len(given) < 2 for given in sitting.first_answers(item).values()) for item in twice
+        all(len(given) < 2 for given in worklist.first_answers(item).values()) for item in twice
     )
-    if n_single and sitting.seat.people.keys() <= {sitting.seat.first, *layout.PEOPLE}:
+    if n_single and worklist.team.people.keys() <= {worklist.team.first, *layout.PEOPLE}:
         yield (
             f"Have a second person label {count(n_single, 'item')} too, which tells the model's "
             "errors from one person's. Put their name after --as.",
@@ -105,9 +103,9 @@ def next_commands(
         task.train_on and task.n_reference < task.n_items for task in tasks
     ):
         yield (
-            f"Correct the {'next ' * (sitting.purpose == 'repair')}labels that are likeliest to "
+            f"Correct the {'next ' * (worklist.purpose == 'repair')}labels that are likeliest to "
             "be wrong.",
-            another_sheet("--likely-errors", layout.REPAIR_SHEET),
+            another_sheet("--likely-errors", layout.REVIEW_SHEET),
         )
     inputs = {Path(name).resolve() for name in everything}
     output = layout.unused(Path("train.csv"), lambda path: path.resolve() in inputs)

@@ -1,23 +1,19 @@
 """A sheet's rows as items of the data, and all that people may see of those."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import NamedTuple
-
-import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.blank_sheet import heading, shown_columns
-from annotaudit.labelling.filled.cells import ItemFinder
-from annotaudit.labelling.page.sheet_file import code_parts
+from annotaudit.labelling.filled.cells import SheetReader
 from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.grid import Grid
-from annotaudit.reading.rows.changed_texts import changed
 from annotaudit.spelling import name_key, words
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
-from annotaudit.table import ITEM, Dataset, TaskTable, has_ids
+from annotaudit.table import ITEM, Dataset, has_ids
 
 _OF_AN_ANSWER = {"confidence", "prob", "probs", "probability", "logprob", "logprobs", "logit"}
 _OF_AN_ANSWER |= {"logits", "reasoning", "rationale"}
@@ -54,57 +50,36 @@ class Items:
 
     def __init__(self, dataset: Dataset, show: Sequence[str]) -> None:
         self.tasks = {task.name: task for task in dataset.tasks}
-        self._study, self._show = dataset.study, show
+        self._dataset, self._study, self._show = dataset, dataset.study, show
         self._rows: dict[tuple[str, str | None, str | None], int | None] = {}
 
     def of(self, sheet: Grid, asked: Sequence[str]) -> dict[str, Item]:
         """`asked` are the tasks that have columns. Rows that the data lacks are left out."""
-        found = self._found(sheet, asked)
+        reader = SheetReader(sheet, self._dataset)
+        asked = [name for name in asked if name] or list(self.tasks)[:1]
+        found: dict[str, Item] = {}
+        for line, item_id in enumerate(sheet.frame.to_series(0)):
+            fingerprint, rows = reader.codes[line][2], {}
+            for name in reader.tasks_of(line, asked):
+                if (cell := (name, item_id, fingerprint)) not in self._rows or not fingerprint:
+                    self._rows[cell] = reader.row(line, name)
+                if (row := self._rows[cell]) is not None:
+                    rows[name] = row
+            if rows:
+                # The key must last when the data's rows move.
+                task, row = next((self.tasks[name], row) for name, row in rows.items())
+                known_by = (fingerprint, task.items[ITEM][row] if has_ids(task) else item_id, *rows)
+                key = blake2b(repr(known_by).encode(), digest_size=8).hexdigest()
+                found.setdefault(key, Item(key, [], rows)).lines.append(line)
         # Two datasets often share ids such as 1, 2 and 3, and a sheet's usual name.
-        if not found or self._n_other_texts(sheet, found) > len(found) / 2:
+        if not found or len(reader.changed_lines()) > len(found) / 2:
+            self._rows.clear()
             raise AnnotauditError(
                 f"The rows of {sheet.name} are not items of this data. Pass the files and options "
                 "that it was drawn with, or start another sheet with -o. If the texts were only "
                 "edited, add --allow-edited-text."
             )
         return found
-
-    def _found(self, sheet: Grid, asked: Sequence[str]) -> dict[str, Item]:
-        finders: dict[str, ItemFinder] = {}
-        by_key = {name_key(name): name for name in self.tasks}
-        prints, ids = code_parts(sheet).to_series(2), sheet.frame.to_series(0)
-        stated = sheet.frame.get_column(layout.TASK, default=None)
-        found: dict[str, Item] = {}
-        for line, (item_id, fingerprint) in enumerate(zip(ids, prints, strict=True)):
-            names = [name for name in asked if name] or list(self.tasks)[:1]
-            if stated is not None:
-                names = [*filter(None, [by_key.get(name_key(stated[line] or ""))])]
-            rows = {}
-            for name in names:
-                if (cell := (name, item_id, fingerprint)) not in self._rows or not fingerprint:
-                    if name not in finders:
-                        finders[name] = ItemFinder(self.tasks[name], sheet, self._study)
-                    self._rows[cell] = finders[name].row(line, fingerprint)
-                if (row := self._rows[cell]) is not None:
-                    rows[name] = row
-            if rows:
-                # The key must last when the data's rows move.
-                task, row = next((self.tasks[name], row) for name, row in rows.items())
-                own_id = task.items[ITEM][row] if has_ids(task) else item_id
-                key = blake2b(
-                    repr((fingerprint, own_id, *rows)).encode(), digest_size=8
-                ).hexdigest()
-                found.setdefault(key, Item(key, [], rows)).lines.append(line)
-        return found
-
-    def _n_other_texts(self, sheet: Grid, items: Mapping[str, Item]) -> int:
-        column = next(iter(self.tasks.values())).text_column or ""
-        if self._study.allow_edited_text or heading(column) not in sheet.frame:
-            return 0
-        copies = sheet.frame[heading(column)].gather([item.lines[0] for item in items.values()])
-        firsts = (next(iter(item.rows.items())) for item in items.values())
-        texts = [self.tasks[name].items[column][row] for name, row in firsts]
-        return len(changed(copies, pl.Series(texts, dtype=pl.String, strict=False)))
 
     def columns(self, sheet: Grid) -> list[str]:
         """The text, even where files must not hold it, and what the sheet's first person saw."""
@@ -119,15 +94,7 @@ class Items:
 
     def texts(self, item: Item, columns: Sequence[str]) -> list[tuple[str, str]]:
         """With nothing to read, the id, by which people can look the item up."""
-        name, row = next(iter(item.rows.items()))
-        return _cells(self.tasks[name], row, columns) or _cells(self.tasks[name], row, [ITEM])
-
-
-def _cells(task: TaskTable, row: int, columns: Sequence[str]) -> list[tuple[str, str]]:
-    cells = ((name, task.items[name][row]) for name in columns if name in task.items)
-    is_id = task.items[ITEM].dtype == pl.String
-    return [
-        (("id" if is_id else layout.ROW) if name == ITEM else name, str(cell))
-        for name, cell in cells
-        if cell is not None and str(cell).strip()
-    ]
+        task, row = next((self.tasks[name], row) for name, row in item.rows.items())
+        cells = ((name, task.items[name][row]) for name in columns if name in task.items)
+        read = [(name, str(cell)) for name, cell in cells if cell is not None and str(cell).strip()]
+        return read or [("id" if has_ids(task) else layout.ROW, str(task.items[ITEM][row]))]

@@ -1,8 +1,8 @@
 """A class that a person adds on the page. It exists as soon as a cell of the sheet holds it."""
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.labelling.filled.annotators import is_skip, one_slip_apart
-from annotaudit.labelling.sheet_columns import answers_to
+from annotaudit.labelling.filled.annotators import is_initial, is_skip, one_slip_apart
+from annotaudit.labelling.sheet_columns import REVIEW, answers_to
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.labels.vocabulary import short_answers
@@ -21,8 +21,7 @@ def class_called(typed: str, task: TaskTable, study: Study, purpose: str) -> str
         raise AnnotauditError(
             f"“{typed}” reads as no answer. Give your best one, or skip the item."
         )
-    is_initial = len(key) == 1 and key.isalpha()
-    near = [x for x in known if one_slip_apart(typed, x) or (is_initial and fold(x)[0] == key)]
+    near = [x for x in known if one_slip_apart(typed, x) or is_initial(key, x)]
     if len(near) == 1:
         return near[0]
     name = next(iter(short_answers({typed: 1}, aliases)), None)
@@ -36,7 +35,7 @@ def class_called(typed: str, task: TaskTable, study: Study, purpose: str) -> str
             f"The model's scores fix the classes, so “{name}” would not count. Stop the command, "
             f"and start it again without the scores, or score again with {flag}."
         )
-    if study.multi_label or purpose == "repair" or for_task(study, task.name).labels:
+    if study.multi_label or purpose == REVIEW or for_task(study, task.name).labels:
         where = "the class among --labels" if study.multi_label else flag
         if any(own.name == task.name and own.labels for own in study.tasks):
             where = "the class among this task's `labels` in the study"

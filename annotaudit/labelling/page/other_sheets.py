@@ -8,8 +8,7 @@ from pathlib import Path
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.blank_sheet import SHEET_SUFFIXES
-from annotaudit.labelling.filled.cells import filled_cells
-from annotaudit.labelling.page.items import Items
+from annotaudit.labelling.filled.cells import SheetReader
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.formats import read_file
@@ -50,13 +49,10 @@ def filled_sheets(paths: Iterable[Path], dataset: Dataset) -> Iterator[Path]:
 
 def _answers_for(sheet: Grid, dataset: Dataset) -> bool:
     """Two datasets often share ids, so the texts and the labels must be this one's too."""
-    aliases = read_aliases(dataset.study)
-    if not sheet.is_export:
-        Items(dataset, ()).of(sheet, [task.name for task in dataset.tasks])
+    reader, aliases = SheetReader(sheet, dataset), read_aliases(dataset.study)
+    cells, changed = reader.filled_cells(), reader.changed_lines()
     # A few changed texts are for the command to report, and no reason to leave the sheet out.
-    study = dataset.study.model_copy(update={"allow_edited_text": True})
-    cells = filled_cells(layout.without_asides(sheet), dataset.tasks, study, aliases)
+    found = [cell for cell in cells if cell.row is not None and cell.line not in changed]
     parsers = {t.name: AnswerParser(layout.answers_to(t.labels), aliases) for t in dataset.tasks}
-    found = [cell for cell in cells if cell.row is not None]
     is_answered = any(parsers[cell.task].match(cell.raw) is not None for cell in found)
     return is_answered and len(found) > len(cells) / 2

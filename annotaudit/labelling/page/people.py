@@ -16,7 +16,7 @@ People = dict[str, dict[str, str]]
 """Each person's columns by task, or under "" where a row has one question."""
 
 
-class Seat(NamedTuple):
+class Team(NamedTuple):
     rows: pl.DataFrame
     """The sheet, with columns for this person."""
     people: People
@@ -36,8 +36,7 @@ def person_called(name: str | None, purpose: str, tasks: Sequence[str]) -> str:
     if (
         person == layout.SETTLED
         or describes_an_answer(person.rstrip("0123456789"))
-        or person.startswith(tuple(f"{one}_" for one in layout.PEOPLE))
-        or any(person.endswith(f"_{name_key(task)}") for task in tasks)
+        or layout.person_and_task(person, tasks)[1]
     ):
         raise AnnotauditError(
             f"--as {name} would make the column '{person}', which a sheet reads as something "
@@ -53,22 +52,17 @@ def short_name(person: str) -> str:
 
 def people_in(rows: pl.DataFrame, tasks: Sequence[str]) -> People:
     people: People = {}
-    longest_first = sorted(tasks, key=len, reverse=True)
-    for column in rows.columns:
-        key = name_key(column)
-        if key.startswith(layout.LABEL_PREFIXES) and not column.endswith(
-            (layout.NOTE, layout.SKIP)
-        ):
-            task = next((one for one in longest_first if key.endswith(f"_{name_key(one)}")), "")
-            person = key.removesuffix(f"_{name_key(task)}") if task else key
-            if task or not describes_an_answer(column):
-                people.setdefault(person, {})[task] = column
+    for column in layout.answer_columns(rows.columns):
+        person, task = layout.person_and_task(column, tasks)
+        is_asked = task in tasks if task else not describes_an_answer(column)
+        if is_asked and name_key(column).startswith(layout.LABEL_PREFIXES):
+            people.setdefault(name_key(person), {})[task or ""] = column
     return people
 
 
-def seated(
+def with_person(
     rows: pl.DataFrame, tasks: Sequence[str], person: str, purpose: str, file: str, may_lead: bool
-) -> Seat:
+) -> Team:
     """A newcomer takes over an unnamed person's blank columns, or else gets new ones.
 
     With `may_lead`, nobody is known to have started on the sheet, so those may be the first's.
@@ -82,7 +76,7 @@ def seated(
             "their names back and pass the options that it was drawn with, or choose another -o."
         )
     if person in people:
-        return Seat(rows, people, first)
+        return Team(rows, people, first)
     if person == unnamed:
         raise AnnotauditError(
             f"{file} was started by {short_name(first)}. Say who you are with --as NAME."
@@ -98,8 +92,8 @@ def seated(
         rows = rows.rename({name: own[task] for task, name in people[taken].items() if task in own})
     new = (pl.lit(None, pl.String).alias(name) for name in own.values() if name not in rows)
     rows = rows.with_columns(new)
-    return Seat(rows, people_in(rows, tasks), person if taken == first else first)
+    return Team(rows, people_in(rows, tasks), person if taken == first else first)
 
 
 def _unnamed(purpose: str) -> str:
-    return layout.REPAIR if purpose == "repair" else layout.PEOPLE[0]
+    return layout.REVIEW if purpose == layout.REVIEW else layout.PEOPLE[0]

@@ -7,13 +7,12 @@ import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import uvicorn
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
@@ -22,13 +21,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.page.screens import Screens
-from annotaudit.labelling.page.sitting import Change, NoSuchAnswerError
+from annotaudit.labelling.page.worklist import NoSuchAnswerError
 from annotaudit.resources import bundled
 
 _LOOPBACK = "127.0.0.1"
 # Any port, since a tunnel's end may have another. A name is what DNS rebinding would bring.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _LARGEST_BODY = 500_000
+# By route, the method of `Screens` that answers.
+_METHODS = {"answers": "answers", "class": "new_class", "ending": "ending", "round": "add_round"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -40,25 +41,6 @@ _POLICY = (
 )
 
 _log = logging.getLogger("annotaudit")
-Body = TypeVar("Body", bound=BaseModel)
-
-
-class _Answers(BaseModel):
-    version: str
-    changes: list[Change]
-
-
-class _Ending(BaseModel):
-    stop: bool
-
-
-class _Class(BaseModel):
-    task: str
-    typed: str
-
-
-class _Round(BaseModel):
-    n_items: int
 
 
 def listen(port: int | None) -> socket.socket:
@@ -166,34 +148,24 @@ def _routes(screens: Screens) -> Router:
                 return _html(path.read_text(encoding="utf-8"), "'unsafe-inline'")
         return PlainTextResponse("There is no current report. Go back to the page.", 404)
 
-    return Router(
-        [
-            Route("/", page),
-            Route("/report", report),
-            _post("/answers", _Answers, lambda r, body: of(r).answers(body.version, body.changes)),
-            _post("/class", _Class, lambda r, body: of(r).new_class(body.task, body.typed)),
-            _post("/ending", _Ending, lambda r, body: of(r).ending(body.stop)),
-            _post("/round", _Round, lambda r, body: of(r).another_round(body.n_items)),
-        ],
-        redirect_slashes=False,
-    )
-
-
-def _html(html: str, own: str) -> Response:
-    return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY.format(own=own)})
-
-
-def _post(path: str, kind: type[Body], act: Callable[[Request, Body], Any]) -> Route:
-    async def endpoint(request: Request) -> Response:
+    async def post(request: Request) -> Response:
         try:
-            body = kind.model_validate_json(await request.body())
+            return JSONResponse(await run_in_threadpool(act, request, await request.body()))
         except (ValidationError, ClientDisconnect):
             return PlainTextResponse("The page sends no such request.", 400)
-        try:
-            return JSONResponse(await run_in_threadpool(act, request, body))
         except NoSuchAnswerError:
             return PlainTextResponse("That is none of the item's labels.", 400)
         except AnnotauditError as error:
             return PlainTextResponse(str(error), 409)
 
-    return Route(path, endpoint, methods=["POST"])
+    def act(request: Request, body: bytes) -> Any:
+        """The body holds a method's arguments, which pydantic checks against its signature."""
+        method = getattr(of(request), _METHODS[request.url.path.strip("/")])
+        return TypeAdapter(method).validate_json(body)
+
+    posts = (Route(f"/{name}", post, methods=["POST"]) for name in _METHODS)
+    return Router([Route("/", page), Route("/report", report), *posts], redirect_slashes=False)
+
+
+def _html(html: str, own: str) -> Response:
+    return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY.format(own=own)})

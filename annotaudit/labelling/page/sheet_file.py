@@ -1,9 +1,8 @@
 """The sheet on disk, which other tabs, other people and spreadsheets may change at any time."""
 
 import os
-import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from hashlib import blake2b
@@ -12,11 +11,12 @@ from pathlib import Path
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.files import replacing, sole_writer
+from annotaudit.files import sole_writer, write_files
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.labelling.blank_sheet import BlankSheet, sheet_files
+from annotaudit.labelling.blank_sheet import BlankSheet, sheet_files, spreadsheet
 from annotaudit.reading.formats import read_file
 from annotaudit.reading.grid import Grid
+from annotaudit.schema.design import Design
 from annotaudit.tabular import unguarded
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -51,24 +51,26 @@ class SheetFile:
         self._remember(content)
         return True
 
+    def start(self, sheet: BlankSheet, design: Design | None) -> bool:
+        """False if somebody else has just done so."""
+        with self.locked():
+            if is_first := not self.path.exists():
+                write_files(sheet_files(sheet, design, self.path))
+            self.reload()
+        return is_first
+
     def write(self, rows: pl.DataFrame, choices: Mapping[str, tuple[str, ...]]) -> None:
-        """`choices` are a workbook's drop-down lists, by column."""
-        sheet = BlankSheet(rows, (), dict(choices), {name: name for name in choices})
-        content = sheet_files(sheet, self.path)[self.path]
-        self._store(content.encode() if isinstance(content, str) else content)
+        self._store(spreadsheet(rows, choices, self.path))
         self.grid = replace(self.grid, frame=rows)
 
     def origin(self) -> tuple[str, str]:
         """The sheet's purpose, and the id of its design."""
-        purpose, design_id, _ = code_parts(self.grid).drop_nulls().row(0)
+        purpose, design_id, _ = layout.code_parts(self.grid).drop_nulls().row(0)
         return purpose, design_id
 
     def _store(self, content: bytes) -> None:
         target = self.path.resolve()
-        with replacing(target) as temporary:
-            temporary.write_bytes(content)
-            if target.exists():
-                shutil.copymode(target, temporary)
+        write_files({target: content})
         # The new name outlasts a power cut only once its folder is on the disk too.
         with suppress(OSError):
             folder = os.open(target.parent, os.O_RDONLY)
@@ -103,9 +105,14 @@ class SheetFile:
         return grid
 
 
-def code_parts(sheet: Grid) -> pl.DataFrame:
-    codes = sheet.text(layout.CODE).str.strip_chars()
-    return codes.str.extract_groups(layout.CODE_PATTERN).struct.unnest()
+def stamp_of(paths: Iterable[Path]) -> str:
+    """Changes when one of the files does, though none is read."""
+    stamp = blake2b(digest_size=8)
+    for path in paths:
+        with suppress(OSError):
+            stat = path.stat()
+            stamp.update(repr((path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
+    return stamp.hexdigest()
 
 
 def _has_other_worksheets(path: Path) -> bool:

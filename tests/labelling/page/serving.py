@@ -11,7 +11,7 @@ from unittest import mock
 import polars as pl
 
 import annotaudit
-from annotaudit.labelling.page.sitting import Change
+from annotaudit.labelling.page.worklist import Change
 from tests.labelling.people import corpus
 
 ROOT = Path(annotaudit.__file__).parents[1]
@@ -99,7 +99,7 @@ class Tab:
         return self.screens.ending(stop)
 
     def another_round(self):
-        self.screens.another_round(len(self.items))
+        self.screens.add_round(len(self.items))
         self.send([])
 
     def label_to_the_end(self, truth):

@@ -1,9 +1,9 @@
-"""Starting a sheet and its design on disk, and adding a round to both."""
+"""What the next round of a sample would hold, and adding it to the sheet and its design."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,41 +13,12 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.files import write_files
 from annotaudit.labelling import rounds
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.labelling.blank_sheet import BlankSheet
-from annotaudit.labelling.design import as_draws, design_path, design_text, designs_near
+from annotaudit.labelling.design import as_draws, design_text, designs_near
 from annotaudit.labelling.draw import Draw
-from annotaudit.labelling.page.people import seated
-from annotaudit.labelling.page.sheet_file import SheetFile
-from annotaudit.labelling.page.sitting import Sitting
+from annotaudit.labelling.page.worklist import Worklist
 from annotaudit.labelling.sample_sheet import drawn_sheet
 from annotaudit.schema.design import Design
 from annotaudit.table import Dataset
-
-
-class Outlook(NamedTuple):
-    n_round: int
-    """The items in the next round. 0 when none are left."""
-    n_needed: int
-    is_planned: bool
-
-
-def start_sheet(
-    file: SheetFile, sheet: BlankSheet, design: Design | None, tasks: Sequence[str], person: str
-) -> None:
-    purpose = sheet.rows[layout.CODE][0].partition("-")[0]
-    seat = seated(sheet.rows, tasks, person, purpose, str(file.path), may_lead=True)
-    choices = {
-        column: sheet.questions[task]
-        for columns in seat.people.values()
-        for task, column in columns.items()
-    }
-    with file.locked():
-        # Two people may start at once.
-        if not file.path.exists():
-            if design:
-                write_files({design_path(file.path, design): design_text(design)})
-            file.write(seat.rows, choices)
-        file.reload()
 
 
 def find_design(design_id: str, near: Sequence[Path]) -> tuple[Path, Design] | None:
@@ -57,38 +28,40 @@ def find_design(design_id: str, near: Sequence[Path]) -> tuple[Path, Design] | N
 
 
 @dataclass
-class Growth:
-    """Each method needs `Sitting.current`. A `dataset` is the data with all its labels so far."""
+class NextRound:
+    """Each method needs `Worklist.current`. A `dataset` is the data with all its labels so far."""
 
-    sitting: Sitting
+    worklist: Worklist
     near: Sequence[Path]
     """The inputs and the sheet, beside one of which the design lies."""
     make_contexts: Callable[[Dataset], list[Context]]
     double: float | None
-
-    def __post_init__(self) -> None:
-        self._expected: dict[int, int | None] = {}
-        self._contexts: tuple[Dataset, list[Context]] | None = None
+    _expected: dict[int, int | None] = field(default_factory=dict)
+    _contexts: tuple[Dataset, list[Context]] | None = None
 
     def n_expected(self) -> int | None:
         """How many items the verdict was expected to need at the last look."""
-        size = self.sitting.rows.height
+        size = self.worklist.rows.height
         if size not in self._expected:
-            found = find_design(self.sitting.design_id, self.near)
+            found = find_design(self.worklist.design_id, self.near)
             self._expected[size] = (
                 found[1].looks[-1].n_expected if found and found[1].looks else None
             )
         return self._expected[size]
 
-    def outlook(self, dataset: Dataset, n_needed: int) -> Outlook:
+    def outlook(self, dataset: Dataset, n_needed: int) -> dict[str, Any]:
+        """For the page. `nRound` is 0 when no item is left."""
         _, design, draws = self._design(dataset)
         if n_lost := sum(int(draw.drawn.sum()) for draw in self._lost_round(design, draws)):
-            return Outlook(n_lost, n_lost, True)
+            return {"nRound": n_lost, "nNeeded": n_lost, "isPlanned": True}
         n_so_far, n_left = rounds.n_drawn(design), rounds.n_left(draws)
-        n_needed = rounds.in_whole_rounds(n_needed, n_so_far, n_left)
-        return Outlook(min(n_so_far, n_left), n_needed, rounds.is_within_plan(design))
+        return {
+            "nRound": min(n_so_far, n_left),
+            "nNeeded": rounds.in_whole_rounds(n_needed, n_so_far, n_left),
+            "isPlanned": rounds.is_within_plan(design),
+        }
 
-    def add_round(self, dataset: Dataset, n_needed: int) -> None:
+    def add(self, dataset: Dataset, n_needed: int) -> None:
         path, design, draws = self._design(dataset)
         if not (new := self._lost_round(design, draws)):
             if not rounds.n_left(draws):
@@ -96,21 +69,21 @@ class Growth:
             new, design = rounds.next_round(draws, design, n_needed)
             # First, so that no row is ever on the sheet that the design does not know.
             write_files({path: design_text(design)})
-        sitting, rows = self.sitting, self.sitting.rows
-        share = len(sitting.marked_twice()) / rows.height if self.double is None else self.double
-        shown = sitting.items.columns(sitting.file.grid)
+        worklist, rows = self.worklist, self.worklist.rows
+        share = len(worklist.marked_twice()) / rows.height if self.double is None else self.double
+        shown = worklist.items.columns(worklist.file.grid)
         sheet = drawn_sheet(new, design.id, share, shown)
         added = sheet.rows.drop(sheet.columns)
-        spelled = {name: sitting.file.grid.find(name) or name for name in added.columns}
+        spelled = {name: worklist.file.grid.find(name) or name for name in added.columns}
         # A sheet that was made without the text stays so.
         kept = [name for name in spelled.values() if name in rows or name == layout.TIMES]
-        sitting.write(pl.concat([rows, added.rename(spelled).select(kept)], how="diagonal"))
-        sitting.read_rows()
+        worklist.write(pl.concat([rows, added.rename(spelled).select(kept)], how="diagonal"))
+        worklist.read_rows()
 
     def _design(self, dataset: Dataset) -> tuple[Path, Design, list[Draw]]:
         if self._contexts is None or self._contexts[0] is not dataset:
             self._contexts = dataset, self.make_contexts(dataset)
-        found, sheet = find_design(self.sitting.design_id, self.near), self.sitting.file.path
+        found, sheet = find_design(self.worklist.design_id, self.near), self.worklist.file.path
         if found is None or (draws := as_draws(found[1], self._contexts[1])) is None:
             raise NoDesignError(
                 f"The design of {sheet} "
@@ -122,13 +95,13 @@ class Growth:
 
     def _lost_round(self, design: Design, draws: list[Draw]) -> list[Draw]:
         """The drawn items that are not on the sheet, if it lacks the whole of the last round."""
-        if len(design.looks) < 2 or len(self.sitting.on_sheet) > design.looks[-2].n_drawn:
+        if len(design.looks) < 2 or len(self.worklist.on_sheet) > design.looks[-2].n_drawn:
             return []
         lost = []
         for draw in draws:
             name = draw.contexts[0].task.name
             there = [
-                item.rows[name] for item in self.sitting.on_sheet.values() if name in item.rows
+                item.rows[name] for item in self.worklist.on_sheet.values() if name in item.rows
             ]
             lost.append(replace(draw, drawn=draw.drawn & ~np.isin(draw.rows[0], there)))
         return lost if any(draw.drawn.any() for draw in lost) else []

@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.items import Item, Items
 from annotaudit.labelling.page.new_class import class_called
-from annotaudit.labelling.page.people import seated, short_name
+from annotaudit.labelling.page.people import short_name, with_person
 from annotaudit.labelling.page.sheet_file import SheetFile
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
@@ -25,10 +25,8 @@ LONGEST_NOTE = 2000
 _SKIPPED = "skipped"
 
 
-class Answer(BaseModel):
+class Answer(BaseModel, extra="forbid", strict=True):
     """All that one person has said of one item."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
 
     values: list[str | None]
     """For each question: a label, or what else the cell holds."""
@@ -36,9 +34,7 @@ class Answer(BaseModel):
     skipped: bool
 
 
-class Change(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Change(BaseModel, extra="forbid", strict=True):
     key: Annotated[str, Field(max_length=32)]
     was: Answer
     """As the tab last knew it, so that it never replaces an answer that it has not seen."""
@@ -58,7 +54,7 @@ class Source(NamedTuple):
     """Changes when a file other than the sheet does."""
 
 
-class Sitting:
+class Worklist:
     def __init__(
         self,
         dataset: Dataset,
@@ -81,7 +77,7 @@ class Sitting:
         self._use(dataset)
         with self.current():
             self._read_values = self._other_values()
-            if self.seat.first == person and self.rows.columns != file.grid.frame.columns:
+            if self.team.first == person and self.rows.columns != file.grid.frame.columns:
                 # Whoever comes next must find the first place taken.
                 self.write(self.rows)
 
@@ -129,7 +125,7 @@ class Sitting:
         """What people's cells hold beside the labels."""
         return {
             value
-            for columns in self.seat.people.values()
+            for columns in self.team.people.values()
             for task, column in columns.items()
             for value in {*self._values(column)}.difference(self.choices(task))
             if value
@@ -143,33 +139,35 @@ class Sitting:
     def class_called(self, typed: str, task: str) -> str:
         return class_called(typed, self.items.tasks[task], self.dataset.study, self.purpose)
 
-    def for_settling(self) -> "Sitting":
+    def for_settling(self) -> "Worklist":
         settler = copy(self)
         settler.person, settler._seen_version = layout.SETTLED, ""
         return settler
 
-    def on_sample(self, path: Path, dataset: Dataset) -> "Sitting":
+    def on_sample(self, path: Path, dataset: Dataset) -> "Worklist":
         """Another sheet of the same data, for settling."""
         file = SheetFile(path)
-        return Sitting(dataset, "", self._source, file, layout.SETTLED, (), may_lead=False)
+        return Worklist(dataset, "", self._source, file, layout.SETTLED, (), may_lead=False)
 
     def read_rows(self) -> None:
         grid, (self.purpose, self.design_id) = self.file.grid, self.file.origin()
         tasks = list(self.items.tasks)
-        self.seat = seated(grid.frame, tasks, self.person, self.purpose, grid.name, self._may_lead)
-        self.rows, self._columns = self.seat.rows, {}
-        self.on_sheet = self.items.of(grid, list(self.seat.people[self.seat.first]))
+        self.team = with_person(
+            grid.frame, tasks, self.person, self.purpose, grid.name, self._may_lead
+        )
+        self.rows, self._columns = self.team.rows, {}
+        self.on_sheet = self.items.of(grid, list(self.team.people[self.team.first]))
         self.queue = self.on_sheet
         if self.person == layout.SETTLED:
             self.queue = self.disputed(or_settled=True)
-        elif self.person != self.seat.first:
+        elif self.person != self.team.first:
             self.queue = self.marked_twice()
         self._seen_version = self.file.version
 
     def write(self, rows: pl.DataFrame) -> None:
         choices = {
             column: self.choices(task)
-            for columns in self.seat.people.values()
+            for columns in self.team.people.values()
             for task, column in columns.items()
         }
         self.file.write(rows, choices)
@@ -287,7 +285,7 @@ class Sitting:
             task = self.items.tasks[name]
             codes = {answers.name: _code(answers, row) for answers in task.with_role("human")}
             given[name] = {who: task.labels[code] for who, code in codes.items() if code >= 0}
-        for person in self.seat.people.keys() - {layout.SETTLED}:
+        for person in self.team.people.keys() - {layout.SETTLED}:
             for name, value in zip(item.rows, self.answer(item, person).values, strict=True):
                 if value is not None and value in self._parsers[name].labels:
                     given[name][person] = value
@@ -317,7 +315,7 @@ class Sitting:
         ]
 
     def _column(self, person: str, task: str) -> str | None:
-        columns = self.seat.people.get(person, {})
+        columns = self.team.people.get(person, {})
         return columns.get(task, columns.get(""))
 
     def _cell(self, item: Item, column: str | None) -> str | None:
