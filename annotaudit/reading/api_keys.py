@@ -55,9 +55,8 @@ def hide_keys(grid: Grid, frame: pl.DataFrame, study: Study) -> pl.DataFrame:
                 new[error] = re.sub(_UNMARKED, HIDDEN, new[error])
         else:
             cells = cells.filter(cells.str.contains(_KEY)).unique()
-            new = {
-                cell: without_keys(cell) for cell in cells.filter(cells.str.contains(_OF_AN_ERROR))
-            }
+            errors = cells.filter(cells.str.contains(_OF_AN_ERROR))
+            new = {cell: without_keys(cell) for cell in errors}
         if new := {cell: own for cell, own in new.items() if own != cell}:
             changed.append(column.cast(pl.String).replace(new).cast(column.dtype))
     return frame.with_columns(changed) if changed else frame

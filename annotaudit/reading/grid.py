@@ -192,10 +192,7 @@ def header_position(rows: Sequence[Sequence[str | None]]) -> int | None:
         # pandas leaves its index unnamed, and people leave a column of notes so.
         names_usual = unnamed <= {min(counts)} or (len(unnamed) == 1 and len(filled[at]) > 2)
         is_comment = (rows[at][0] or "").startswith("# ") and len(filled[at]) != widest
-        if (
-            names_usual
-            and not is_comment
-            and len(filled[at]) >= max(min(2, len(usual)), widest / 2)
-        ):
+        is_wide = len(filled[at]) >= max(min(2, len(usual)), widest / 2)
+        if names_usual and is_wide and not is_comment:
             return at
     return max(candidates, key=lambda at: (len(filled[at]), -at))

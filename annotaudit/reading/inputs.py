@@ -39,11 +39,7 @@ def list_inputs(data: Data) -> list[Any]:
                 "Pass a path, a pandas or polars DataFrame, or a list of those."
             )
     if len(inputs) > 1:  # Bedrock writes its counts beside its results
-        inputs = {
-            key: own
-            for key, own in inputs.items()
-            if getattr(key, "name", "") != "manifest.json.out"
-        }
+        inputs = {k: v for k, v in inputs.items() if getattr(k, "name", "") != "manifest.json.out"}
     if not inputs:
         raise AnnotauditError("No data was given. Pass at least one file or DataFrame.")
     return list(inputs.values())

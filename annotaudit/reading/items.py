@@ -6,13 +6,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from annotaudit.reading.columns.layout import Layout
-from annotaudit.reading.columns.planning import (
-    column_guesses,
-    guess_note,
-    lay_out_items,
-    longest_text,
-)
+from annotaudit.reading.columns.planning import column_guesses, guess_note, lay_out_items
 from annotaudit.reading.columns.reshaping import reshaped
+from annotaudit.reading.columns.text_column import TextGuess
 from annotaudit.reading.grid import Grid, no_rows
 from annotaudit.reading.inputs import Data, iter_grids, list_inputs, read_grids
 from annotaudit.reading.rows.item_columns import ItemColumns
@@ -26,11 +22,22 @@ TASK = "__task__"
 """In a frame of items, the column of each row's task, when the data has a task column."""
 
 _FIRST_BATCH_ROWS = 10_000
+_STREAMED = ("CSV", "TSV", "JSON Lines", "Parquet", "Hugging Face Parquet")
 
 
 def read_items(data: Data, study: Study) -> pl.DataFrame:
     """`ITEM`, `TASK` if any, and every column as text. The text column is also `text`."""
-    return _all_items(read_grids(list_inputs(data)), study)
+    layouts = _lay_out(read_grids(list_inputs(data)), study)
+    _tell_guesses(layouts, study)
+    joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
+    columns = ItemColumns(layouts, joined, study)
+    if not any(layout.task for layout in layouts):
+        return _with_text(columns.frame(None, {}), columns.text)
+    tasks, frames = cut_runs(layouts, joined, study)[0], []
+    for name in in_order(tasks):
+        frame = columns.frame(tasks[name].members(joined), tasks[name].rows)
+        frames.append(frame.with_columns(pl.lit(name).alias(TASK)))
+    return _with_text(pl.concat(frames, how="diagonal"), columns.text)
 
 
 def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFrame]:
@@ -41,14 +48,7 @@ def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFra
     firsts = [next(iter_grids([part], size)) for part in inputs]
     layout = _lay_out(firsts[:1], study)[0]
     is_one_table = all(set(grid.columns) == set(firsts[0].columns) for grid in firsts)
-    is_streamed = firsts[0].format in (
-        "CSV",
-        "TSV",
-        "JSON Lines",
-        "Parquet",
-        "Hugging Face Parquet",
-    )
-    if layout.is_long or not is_one_table or not is_streamed:
+    if layout.is_long or not is_one_table or firsts[0].format not in _STREAMED:
         yield from read_items(data, study).iter_slices(batch_rows)
         return
     _tell_guesses([layout], study)
@@ -64,10 +64,8 @@ def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFra
             ids = pl.int_range(n_before, n_before + frame.height, dtype=pl.UInt32, eager=True)
         frame = frame.select(ids.alias(ITEM), pl.all())
         if layout.task:
-            tasks = frame[layout.task]
-            frame = frame.with_columns(
-                tasks.replace({t: tidy(t) for t in tasks.drop_nulls().unique()}).alias(TASK)
-            )
+            tidied = {task: tidy(task) for task in frame[layout.task].drop_nulls().unique()}
+            frame = frame.with_columns(frame[layout.task].replace(tidied).alias(TASK))
         n_before += frame.height
         yield from _with_text(frame, layout.text).iter_slices(batch_rows)
     if not n_before:
@@ -77,30 +75,13 @@ def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFra
 def _lay_out(grids: list[Grid], study: Study) -> list[Layout]:
     layouts = lay_out_items(grids, study)
     for layout in layouts:
-        layout.text = layout.text or longest_text(layout)
+        layout.text = layout.text or TextGuess([layout.grid], Study()).by_content(layout)
     return layouts
 
 
 def _tell_guesses(layouts: list[Layout], study: Study) -> None:
     for note in guess_note(column_guesses(layouts, study)):
         logging.getLogger("annotaudit").info(note)
-
-
-def _all_items(grids: list[Grid], study: Study) -> pl.DataFrame:
-    layouts = _lay_out(grids, study)
-    _tell_guesses(layouts, study)
-    joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
-    columns = ItemColumns(layouts, joined, study)
-    if not any(layout.task for layout in layouts):
-        return _with_text(columns.frame(None, {}), columns.text)
-    tasks, _ = cut_runs(layouts, joined, study)
-    frames = [
-        columns.frame(tasks[name].members(joined), tasks[name].rows).with_columns(
-            pl.lit(name).alias(TASK)
-        )
-        for name in in_order(tasks)
-    ]
-    return _with_text(pl.concat(frames, how="diagonal"), columns.text)
 
 
 def _with_text(frame: pl.DataFrame, column: str | None) -> pl.DataFrame:

@@ -4,9 +4,9 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns import names
-from annotaudit.reading.columns.layout import Layout
+from annotaudit.reading.columns.layout import Layout, have_the_same_columns
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.grid import COUNTER, QUESTION
+from annotaudit.reading.grid import COUNTER
 from annotaudit.reading.rows.ids import clean_ids, has_repeats, loose_ids
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
@@ -29,7 +29,10 @@ def choose_ids(layouts: list[Layout], study: Study) -> None:
             layout.id = COUNTER if COUNTER in layout.grid.frame else layout.text
         if layout.id is None and layout.is_long and len(layouts) == 1:
             layout.id = layout.text
-    _refuse_missing_ids(layouts)
+    lacking = [layout for layout in layouts if layout.id is None]
+    # Row numbers serve as ids in one wide table, which may come in shards.
+    if lacking and (lacking != layouts or lacking[0].is_long or not have_the_same_columns(layouts)):
+        raise missing_id(lacking[0])
 
 
 def _by_name(layout: Layout, columns: list[str], shared: set[str]) -> str | None:
@@ -62,10 +65,9 @@ def _by_name(layout: Layout, columns: list[str], shared: set[str]) -> str | None
 def _identifies(layout: Layout, column: str) -> bool:
     """Whether each value stands for one item, but for a few repeated rows."""
     frame = layout.grid.frame
-    keys = {column, layout.task, layout.annotator} - {None}
-    keys |= {QUESTION} & set(frame.columns)
+    keys = sorted({column, *layout.beside_the_id})
     is_filled = frame[column].null_count() < frame.height / 2
-    return is_filled and frame.select(sorted(map(str, keys))).n_unique() >= 0.9 * frame.height
+    return is_filled and frame.select(keys).n_unique() >= 0.9 * frame.height
 
 
 def _by_values(layout: Layout, others: list[Layout]) -> str | None:
@@ -90,15 +92,6 @@ def _by_values(layout: Layout, others: list[Layout]) -> str | None:
 
 def _distinct(layout: Layout, column: str) -> pl.Series:
     return loose_ids(clean_ids(layout.grid.text(column)).drop_nulls().unique()).alias("id")
-
-
-def _refuse_missing_ids(layouts: list[Layout]) -> None:
-    """Row numbers serve as ids in one wide table, which may come in shards."""
-    lacking = [layout for layout in layouts if layout.id is None]
-    is_one_table = len({frozenset(layout.grid.columns) for layout in layouts}) == 1
-    if not lacking or (is_one_table and len(lacking) == len(layouts) and not lacking[0].is_long):
-        return
-    raise missing_id(lacking[0])
 
 
 def missing_id(layout: Layout) -> AnnotauditError:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.columns.nested import nested_names
-from annotaudit.reading.grid import Grid, Role, file_names
+from annotaudit.reading.grid import QUESTION, Grid, Role, file_names
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,20 @@ class Layout:
         return self.roles | {answer.annotator: answer.role for answer in self.answers}
 
     @property
+    def llms(self) -> list[AnswerColumn]:
+        return [answer for answer in self.answers if answer.role == "llm"]
+
+    @property
+    def references(self) -> list[str]:
+        """The columns of people's and gold labels."""
+        return [answer.column for answer in self.answers if answer.role != "llm"]
+
+    @property
+    def beside_the_id(self) -> list[str]:
+        """The columns that tell an item's rows apart."""
+        return [c for c in (self.task, self.annotator, QUESTION) if c and c in self.grid.frame]
+
+    @property
     def free_columns(self) -> list[str]:
         """The columns that have no other job, so that a glob or a guess may take them."""
         taken = {self.id, self.text, self.task, self.annotator, self.label, self.role}
@@ -66,6 +80,10 @@ class Layout:
         return [column for column in self.grid.columns if column in kept]
 
 
+def have_the_same_columns(layouts: list[Layout]) -> bool:
+    return len({frozenset(layout.grid.columns) for layout in layouts}) == 1
+
+
 def no_such_column(flag: str, name: str, grids: list[Grid]) -> AnnotauditError:
     columns = dict.fromkeys(column for grid in grids for column in grid.columns)
     where = file_names(grids)
@@ -78,8 +96,5 @@ def no_such_column(flag: str, name: str, grids: list[Grid]) -> AnnotauditError:
 def fields_inside(grids: list[Grid]) -> str:
     """A sentence, with its leading space, on the dotted names that would work too; or nothing."""
     inside = dict.fromkeys(name for grid in grids[:5] for name in nested_names(grid))
-    return (
-        f" Inside them are {listed(inside)}; a number picks one of a list, as in rounds.0.label."
-        if inside
-        else ""
-    )
+    hint = f" Inside them are {listed(inside)}; a number picks one of a list, as in rounds.0.label."
+    return hint if inside else ""

@@ -1,7 +1,6 @@
 """Roles from --llm, --human and --gold, and those that an input states itself."""
 
 from fnmatch import fnmatchcase
-from functools import cache
 
 import polars as pl
 
@@ -9,7 +8,6 @@ from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.answers.extraction import serves_every_task
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout, no_such_column
-from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.columns.pattern import split_columns
 from annotaudit.reading.columns.task_columns import assign_task_columns
 from annotaudit.reading.formats.logs import deepeval, inspect_ai, lm_eval, promptfoo
@@ -49,6 +47,9 @@ class NamedRoles:
         globs = [entry for entry in self._globs if _matches(name, entry[0])]
         return exact or literal or globs
 
+    def names_an_llm(self, name: str) -> bool:
+        return any(role == "llm" for _, role in self.matching(name))
+
     def take(self, name: str) -> tuple[str, Role] | None:
         """An annotator's name as the user spells it, and role. The more specific pattern wins."""
         matches = self.matching(name)
@@ -77,23 +78,14 @@ def _runs(study: Study) -> list[tuple[str, str]]:
 def model_of_run(study: Study, annotator: str) -> str | None:
     """The model that --runs makes this annotator a run of. Each element of a list is one."""
     own = (annotator, annotator.rpartition(".")[0])
-    fits = (
-        n
-        for n, glob in _runs(study)
-        for a in own
-        if name_key(a) == name_key(glob) or _matches(a, glob)
-    )
-    return next(fits, None)
-
-
-@cache
-def _folded(pattern: str) -> tuple[str, str]:
-    return fold(pattern), fold(pattern).replace(" ", "_")
+    for model, glob in _runs(study):
+        if any(name_key(name) == name_key(glob) or _matches(name, glob) for name in own):
+            return model
+    return None
 
 
 def _matches(name: str, glob: str) -> bool:
-    plain, joined = _folded(glob)
-    return fnmatchcase(fold(name), plain) or fnmatchcase(fold(name).replace(" ", "_"), joined)
+    return fnmatchcase(fold(name).replace(" ", "_"), fold(glob).replace(" ", "_"))
 
 
 def assign_named_roles(layouts: list[Layout], study: Study) -> list[str]:
@@ -109,21 +101,14 @@ def assign_named_roles(layouts: list[Layout], study: Study) -> list[str]:
             _assign_wide(layout, named, study)
     notes = assign_task_columns([own for own in layouts if not study.columns], study, named.take)
     _assign_beside_long(layouts, named)
-    for layout in layouts:
-        left_out += [
-            column
-            for column in layout.free_columns
-            if names.column_role(column) and not names.describes_an_answer(column)
-        ]
+    free = (column for layout in layouts for column in layout.free_columns)
+    left_out += [c for c in free if names.column_role(c) and not names.describes_an_answer(c)]
     for pattern, role in named.patterns:
         if (pattern, role) not in named.used:
             raise _unknown(pattern, role, layouts, study)
-    if not left_out:
-        return notes
-    return [
-        *notes,
-        f"Left out, as no --llm, --human or --gold names them: {listed(sorted(set(left_out)), 8)}.",
-    ]
+    if shown := sorted(set(left_out)):
+        notes.append(f"Left out, as no --llm, --human or --gold names them: {listed(shown, 8)}.")
+    return notes
 
 
 def file_answer_column(layout: Layout, study: Study) -> str | None:
@@ -134,8 +119,7 @@ def file_answer_column(layout: Layout, study: Study) -> str | None:
         return layout.grid.find(study.label)
     if study.answer_field and (column := layout.grid.find(study.answer_field)):
         return column
-    ranks = {c: rank for c in layout.free_columns if (rank := names.answer_rank(c)) is not None}
-    return min(sorted(ranks), key=ranks.__getitem__, default=None)
+    return names.likeliest(layout.free_columns, names.answer_rank)
 
 
 def _is_one_models(grid: Grid) -> bool:
@@ -194,11 +178,11 @@ def _assign_wide(layout: Layout, named: NamedRoles, study: Study) -> None:
                 if not names.describes_an_answer(column) and named.take(name):
                     layout.answers.append(AnswerColumn(column, column, "human"))
     # A model's own file may repeat the reference.
-    is_a_models = "llm" in dict(named.matching(layout.grid.stem)).values()
-    is_a_models &= named.is_literal(layout.grid.stem) and not layout.grid.find(layout.grid.stem)
+    stem = layout.grid.stem
+    is_a_models = named.names_an_llm(stem) and named.is_literal(stem) and not layout.grid.find(stem)
     is_taken = any(answer.role == "llm" or not is_a_models for answer in layout.answers)
     column = None if is_taken else file_answer_column(layout, study)
-    if column and (taken := named.take(layout.grid.stem)):
+    if column and (taken := named.take(stem)):
         layout.answers.append(AnswerColumn(column, *taken))
 
 
@@ -216,7 +200,7 @@ def _assign_by_pattern(layout: Layout, named: NamedRoles, study: Study) -> None:
     splits = split_columns(
         study.columns or "",
         layout.free_columns,
-        lambda name: bool(named.matching(name)),
+        named.matching,
         lambda name, task: named.is_literal(name) or fold(task) in tasks,
     )
     # --llm gpt also matches gpt_mini_hate, as the task mini_hate, and gpt_hate_reason.
@@ -224,14 +208,13 @@ def _assign_by_pattern(layout: Layout, named: NamedRoles, study: Study) -> None:
     for column, (name, task) in splits.items():
         is_alone = sum(fold(other) == fold(task) for _, other in splits.values()) == 1
         is_longer = any(fold(task).endswith(f"_{other}") for other in found)
-        is_aside = names.describes_an_answer(task) and any(
-            fold(task).startswith(t) for t in found - {fold(task)}
-        )
+        extends_another = fold(task).startswith(tuple(found - {fold(task)}))
+        is_aside = extends_another and names.describes_an_answer(task)
         is_stray = fold(task) not in tasks and (is_aside or (is_alone and is_longer))
         if not is_stray and (taken := named.take(name)):
             layout.answers.append(AnswerColumn(column, *taken, task))
     for column in layout.free_columns if serves_every_task(study) else ():
-        if "llm" in dict(named.matching(column)).values() and (taken := named.take(column)):
+        if named.names_an_llm(column) and (taken := named.take(column)):
             layout.answers.append(AnswerColumn(column, *taken))
 
 
@@ -267,7 +250,7 @@ def stated_roles(layout: Layout) -> dict[str, Role]:
     roles: dict[str, Role] = {}
     pairs = layout.grid.frame.select(layout.annotator, layout.role).drop_nulls().unique()
     for name, text in sorted(pairs.cast(pl.String).iter_rows()):
-        role = column_role(text)
+        role = names.column_role(text)
         if role and roles.setdefault(name, role) != role:
             raise AnnotauditError(
                 f"{layout.grid.name} gives the annotator '{name}' two roles, {roles[name]} and "

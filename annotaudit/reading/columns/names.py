@@ -118,7 +118,8 @@ def is_generic_answer(name: str) -> bool:
 
 
 def looks_like_a_system(value: str) -> bool:
-    return column_role(value) == "llm" or bool(_SYSTEM.search(value))
+    is_short = len(value) < 60 and len(value.split()) < 4
+    return is_short and (column_role(value) == "llm" or bool(_SYSTEM.search(value)))
 
 
 def task_rank(name: str) -> int | None:

@@ -13,9 +13,9 @@ from annotaudit.reading.formats.records import flat
 from annotaudit.reading.grid import Grid
 from annotaudit.spelling import name_key
 
-Place = tuple[int, ...]
+Indices = tuple[int, ...]
 """Where a value is, in the lists that its name passes through without a number."""
-_Found = dict[Place, Any]
+_Found = dict[Indices, Any]
 
 
 def add_nested(grid: Grid, row_names: Sequence[str], annotator_names: Sequence[str]) -> None:
@@ -27,44 +27,41 @@ def add_nested(grid: Grid, row_names: Sequence[str], annotator_names: Sequence[s
             found[column], roots[column] = cells, root
     if not found:
         return
-    split = {
-        roots[name]
-        for name in row_names
-        if any(() not in own for own in found.get(name, ()) if own)
-    }
+    listed = (
+        name for name in row_names if any(own and () not in own for own in found.get(name, ()))
+    )
+    split = {roots[name] for name in listed}
     in_rows = [column for column in found if roots[column] in split]
-    places = [
-        (row, place)
+    every = [
+        (row, indices)
         for row in range(grid.frame.height)
-        for place in _deepest({own for column in in_rows for own in found[column][row]})
+        for indices in _deepest({own for column in in_rows for own in found[column][row]})
     ]
 
-    def value(column: str, row: int, place: Place) -> Any:
+    def value(column: str, row: int, indices: Indices) -> Any:
         own = found[column][row]
         if column not in in_rows:
             return [*own.values()] or None
-        return next((own[place[:n]] for n in range(len(place), -1, -1) if place[:n] in own), None)
+        return next(
+            (own[indices[:n]] for n in range(len(indices), -1, -1) if indices[:n] in own), None
+        )
 
     columns = [
-        pl.Series(column, [cell_text(value(column, *place)) for place in places], pl.String)
+        pl.Series(column, [cell_text(value(column, *indices)) for indices in every], pl.String)
         for column in found
     ]
-    frame = grid.frame[[row for row, _ in places]].drop(split) if split else grid.frame
+    frame = grid.frame[[row for row, _ in every]].drop(split) if split else grid.frame
     grid.frame = frame.with_columns(columns)
 
 
 def nested_names(grid: Grid) -> list[str]:
     """For messages: the dotted names of the fields in columns of records."""
-    names: dict[str, None] = {}
+    names: list[str] = []
     for column in grid.columns[:100]:
-        for cell in grid.sample(column, 5)[:5]:
-            value = _decoded(cell)
+        for value in map(_decoded, grid.sample(column, 5)[:5]):
             for record in value[:3] if isinstance(value, list) else [value]:
-                if isinstance(record, dict):
-                    names |= dict.fromkeys(
-                        flat({str(k): v for k, v in record.items()}, f"{column}.")
-                    )
-    return list(names)
+                names += flat(record, f"{column}.") if isinstance(record, dict) else ()
+    return list(dict.fromkeys(names))
 
 
 def _reached(grid: Grid, name: str) -> Iterator[tuple[str, str, list[_Found]]]:
@@ -76,21 +73,21 @@ def _reached(grid: Grid, name: str) -> Iterator[tuple[str, str, list[_Found]]]:
     root, is_glob = grid.find(".".join(parts[:n])) or "", bool(set("*?") & set(name))
     columns: dict[str, list[_Found]] = {}
     for row, cell in enumerate(grid.text(root)):
-        for path, place, value in _walk(_decoded(cell), parts[n:], root, ()):
+        for path, indices, value in _walk(_decoded(cell), parts[n:], root, ()):
             field = path.rpartition(".")[2]
             is_named = name_key(field) == name_key(parts[-1]) or not field_kind(field)
             column = path if is_glob else name if is_named else ".".join([*parts[:-1], field])
             if column not in columns:
                 columns[column] = [{} for _ in range(grid.frame.height)]
-            columns[column][row][place] = value
+            columns[column][row][indices] = value
     yield from ((root, column, cells) for column, cells in columns.items())
 
 
 def _walk(
-    value: Any, parts: list[str], path: str, place: Place
-) -> Iterator[tuple[str, Place, Any]]:
+    value: Any, parts: list[str], path: str, indices: Indices
+) -> Iterator[tuple[str, Indices, Any]]:
     if not parts or value is None:
-        yield from [(path, place, value)] if value is not None else []
+        yield from [(path, indices, value)] if value is not None else []
         return
     first, rest = parts[0], parts[1:]
     value = _decoded(value) if isinstance(value, str) else value
@@ -100,19 +97,19 @@ def _walk(
             # A record's error comes with its label, which may be a default. `success` is a verdict.
             tells_of_failure = not rest and key != "success" and field_kind(str(key))
             if tells_of_failure or fnmatchcase(name_key(str(key)), name_key(first)):
-                yield from _walk(inner, rest, f"{path}.{key}", place)
+                yield from _walk(inner, rest, f"{path}.{key}", indices)
         return
     # A cell holds a list of one as its element.
     for at, element in enumerate(value if isinstance(value, list) else [value]):
         if is_position and fnmatchcase(str(at), first):
-            yield from _walk(element, rest, f"{path}.{at}", place)
+            yield from _walk(element, rest, f"{path}.{at}", indices)
         elif not is_position and isinstance(value, list):
-            yield from _walk(element, parts, path, (*place, at))
+            yield from _walk(element, parts, path, (*indices, at))
 
 
-def _deepest(places: set[Place]) -> list[Place]:
-    inner = {place[:n] for place in places for n in range(len(place))}
-    return sorted(places - inner) or [()]
+def _deepest(every: set[Indices]) -> list[Indices]:
+    inner = {indices[:n] for indices in every for n in range(len(indices))}
+    return sorted(every - inner) or [()]
 
 
 def _decoded(cell: str | None) -> Any:

@@ -23,7 +23,7 @@ _USUAL = [
 def split_columns(
     pattern: str,
     columns: Iterable[str],
-    is_annotator: Callable[[str], bool],
+    is_annotator: Callable[[str], object] = column_role,
     is_certain: Callable[[str, str], bool] = lambda annotator, task: False,
 ) -> dict[str, Split]:
     """Of several ways to split a name, take the task that is certain, commonest, then longest."""
@@ -45,7 +45,7 @@ def split_columns(
 def guess_pattern(columns: list[str], least: int) -> str | None:
     """A pattern that makes these annotators' columns two or more tasks, each with `least`."""
     for pattern in _USUAL:
-        splits = split_columns(pattern, columns, lambda name: column_role(name) is not None)
+        splits = split_columns(pattern, columns)
         counts = Counter(fold(task) for _, task in splits.values())
         is_grid = len(counts) > 1 and min(counts.values()) >= least and len(splits) == len(columns)
         if is_grid and all(map(_is_task_name, counts)):
@@ -63,9 +63,7 @@ def likely_pattern(columns: list[str]) -> tuple[str, list[str]] | None:
                 name, task = min(splits, key=lambda split: len(split[0]))
                 tasks.setdefault(name, set()).add(fold(task))
         stated = [own for name, own in tasks.items() if column_role(name)]
-        annotators = [
-            n for n, own in tasks.items() if any(len(own & other) > 1 for other in stated)
-        ]
+        annotators = [n for n in tasks if any(len(tasks[n] & other) > 1 for other in stated)]
         if len(annotators) > 1:
             return pattern, annotators
     return None
@@ -75,7 +73,7 @@ def task_pairs(columns: list[str]) -> list[tuple[str, str, str]]:
     """Each pattern with two columns that it makes one annotator's, on two tasks."""
     pairs = []
     for pattern in _USUAL if len(columns) > 1 else ():
-        splits = split_columns(pattern, columns, lambda name: column_role(name) is not None)
+        splits = split_columns(pattern, columns)
         own = [(c, fold(name)) for c, (name, task) in splits.items() if _is_task_name(fold(task))]
         pairs += [(pattern, a, b) for (a, one), (b, other) in combinations(own, 2) if one == other]
     return pairs
@@ -97,9 +95,6 @@ def _splits(pattern: str, column: str) -> list[Split]:
     inner = re.fullmatch(f"{re.escape(prefix)}(.+){re.escape(suffix)}", column, re.I)
     if not inner:
         return []
-    cuts = re.finditer(f"(?={re.escape(separator)})", inner[1], re.I)
-    pairs = [
-        (inner[1][: c.start()].strip(), inner[1][c.start() + len(separator) :].strip())
-        for c in cuts
-    ]
+    cuts = [cut.start() for cut in re.finditer(f"(?={re.escape(separator)})", inner[1], re.I)]
+    pairs = [(inner[1][:at].strip(), inner[1][at + len(separator) :].strip()) for at in cuts]
     return [(a, b) if first == "annotator" else (b, a) for a, b in pairs if a and b]

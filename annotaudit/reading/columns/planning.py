@@ -1,7 +1,6 @@
 """Lay out each grid from the study, guessing what the study leaves open."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -37,7 +36,9 @@ class Arrangement:
 
 
 def plan(grids: list[Grid], study: Study) -> Arrangement:
-    if not NamedRoles(study) and not study.annotator and all(map(_is_exported, grids)):
+    # In the labels that `export` wrote, `source` would pass for a column of annotators.
+    are_exported = all(export_layout(grid.columns) == "labels" for grid in grids)
+    if are_exported and not NamedRoles(study) and not study.annotator:
         own = {"llm": ("original_label",), "gold": "label", "task": study.task or "task"}
         planned = plan(grids, study.model_copy(update=own))
         return replace(planned, notes=[*guess_note(own), *planned.notes])
@@ -67,11 +68,6 @@ def plan(grids: list[Grid], study: Study) -> Arrangement:
     return Arrangement(layouts, study.model_copy(update=guesses), notes)
 
 
-def _is_exported(grid: Grid) -> bool:
-    """The labels that `export` wrote, whose `source` would pass for a column of annotators."""
-    return export_layout(grid.columns) == "labels"
-
-
 def column_guesses(layouts: list[Layout], study: Study) -> dict[str, Any]:
     """The options that say what was guessed about the columns."""
     chosen = {
@@ -92,19 +88,12 @@ def lay_out_items(grids: list[Grid], study: Study) -> list[Layout]:
     return layouts
 
 
-def longest_text(layout: Layout) -> str | None:
-    return TextGuess([layout.grid], Study()).by_content(layout)
-
-
 def _check_columns_exist(grids: list[Grid], study: Study) -> None:
     if study.task and study.columns:
         raise AnnotauditError("--task and --columns both name the tasks. Use one of them.")
     tables = [grid for grid in grids if not grid.is_export]
     asked = [(key, getattr(study, key)) for key in ("text", "task", "group")]
-    if not any(
-        grid.find(id_name(study) or "") or (grid.own_id == "id" and grid.format == qrels.FORMAT)
-        for grid in grids
-    ):
+    if not any(grid.find(id_name(study) or "") or grid.format == qrels.FORMAT for grid in grids):
         asked += [("id", name) for name in id_columns(study)]
     asked += [(key, getattr(study, key)) for key in ("annotator", "label") if tables]
     for key, name in [*asked, *(("by", name) for name in study.by)]:
@@ -126,7 +115,6 @@ def _lay_out(grid: Grid, study: Study, texts: TextGuess) -> Layout:
         layout.task = layout.task or given(lm_eval.TASK)
     named = NamedRoles(study)
     spoken_for = {column for name in named.literal_names if (column := grid.find(name))}
-    open_columns = [column for column in grid.columns if column not in spoken_for]
     if grid.is_export:
         layout.annotator, layout.label, layout.role = ANNOTATOR, ANSWER, ROLE
     elif ANSWER in grid.frame:  # it had a column per item
@@ -137,19 +125,15 @@ def _lay_out(grid: Grid, study: Study, texts: TextGuess) -> Layout:
         _guess_long(layout, given(study.label))
     if layout.is_long and not grid.is_export:
         layout.role = _role_column(layout)
-    layout.scores = [
-        column
-        for column in open_columns
-        if SCORE_COLUMN.fullmatch(column) and column not in layout.aside
-    ]
-    if len(layout.scores) < 2:
-        layout.scores = []
+    taken = spoken_for.union(layout.aside)
+    scores = [c for c in grid.columns if SCORE_COLUMN.fullmatch(c) and c not in taken]
+    layout.scores = scores if len(scores) > 1 else []
     free = [column for column in layout.free_columns if column not in spoken_for]
     # The text may also be the id, or the group.
     could_be_text = [*free, *layout.context, *layout.key, *([layout.id] if layout.id else [])]
     layout.text = layout.text or texts.by_name(layout, could_be_text)
     if not layout.task and not named and not study.columns and not grid.is_export:
-        column = _best(free, names.task_rank)
+        column = names.likeliest(free, names.task_rank)
         cells = grid.sample(column) if column else []
         if cells and len(set(cells)) <= max(len(cells) / 2, 2) and max(map(len, cells)) <= 60:
             layout.task = column
@@ -164,16 +148,13 @@ def _confidence_columns(grid: Grid, study: Study) -> list[str]:
 def _guess_long(layout: Layout, label: str | None) -> None:
     """Long layout has a column of annotators' names, one of answers and none per annotator."""
     grid, free = layout.grid, layout.free_columns
-    annotator = _best(free, names.annotator_rank)
-    label = label or _best(free, names.answer_rank)
+    annotator = names.likeliest(free, names.annotator_rank)
+    label = label or names.likeliest(free, names.answer_rank)
     if not annotator or not label or label == annotator:
         return
     others = [c for c in free if c not in (annotator, label) and not names.describes_an_answer(c)]
-    if any(
-        names.column_role(column) in ("llm", "human")
-        for column in others
-        if names.annotator_rank(column) is None
-    ):
+    roles = {names.column_role(c) for c in others if names.annotator_rank(c) is None}
+    if roles & {"llm", "human"}:
         return
     people = annotator_names(grid, annotator)
     # 'source' and 'user' often describe the item instead.
@@ -184,17 +165,12 @@ def _guess_long(layout: Layout, label: str | None) -> None:
 
 
 def _role_column(layout: Layout) -> str | None:
-    for column in sorted(layout.free_columns, key=lambda name: (names.role_rank(name) or 0, name)):
-        if names.role_rank(column) is not None:
-            kinds = set(layout.grid.sample(column))
-            if kinds and len(kinds) <= 6 and all(map(names.column_role, kinds)):
-                return column
-    return None
+    def holds_roles(column: str) -> bool:
+        kinds = set(layout.grid.sample(column))
+        return 0 < len(kinds) <= 6 and all(map(names.column_role, kinds))
 
-
-def _best(columns: list[str], rank: Callable[[str], int | None]) -> str | None:
-    ranked = [(position, column) for column in columns if (position := rank(column)) is not None]
-    return min(ranked)[1] if ranked else None
+    named = (column for column in layout.free_columns if names.role_rank(column) is not None)
+    return names.likeliest(filter(holds_roles, named), names.role_rank)
 
 
 def _refuse_repeated_columns(layout: Layout) -> None:

@@ -1,6 +1,7 @@
 """A cell that lists several people's ratings gives a rater each."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from annotaudit.study import Study
 
 _MOST_RATERS = 1_000
 _LISTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|[^\s,\[\]()'"]+"""
+_DECIMAL = re.compile(r"\s*\d+(.\d+)?\s*")
 _NO_RATING = ["null", "None", "nan", "NaN", ""]
 
 
@@ -38,9 +40,7 @@ def split_rater_lists(layout: Layout, study: Study) -> list[str]:
             column = f"{answer.column}.{at}"
             rating = parts.list.get(at, null_on_oob=True).alias(column)
             layout.grid.frame = layout.grid.frame.with_columns(rating)
-            answers.append(
-                AnswerColumn(column, f"{answer.annotator}.{at}", answer.role, answer.task)
-            )
+            answers.append(replace(answer, column=column, annotator=f"{answer.annotator}.{at}"))
         layout.aside.append(answer.column)
         notes.append(
             f"{layout.grid.name}: read the lists in '{answer.column}' as {n_raters:,} annotators, "
@@ -61,35 +61,27 @@ def _parts(
             continue
         lists = [[fold(p) for p in own if p] for own in _split(pl.Series(cells), mark)]
         n_repeating = sum(len(set(own)) < len(own) for own in lists)
-        is_decimal = mark in (",", "/") and all(
-            re.fullmatch(r"\d+(.\d+)?", c.strip()) for c in cells
-        )
+        is_decimal = mark in (",", "/") and all(map(_DECIMAL.fullmatch, cells))
         are_few = len({part for own in lists for part in own}) <= 50
-        is_sure = n_repeating > (0.2 * len(lists) if mark else 0) and not is_decimal
-        if (is_sure and (are_few or not mark)) or (
-            is_run and not mark and max(map(len, lists)) > 1
-        ):
+        if mark:
+            are_raters = n_repeating > 0.2 * len(lists) and are_few and not is_decimal
+        else:
+            are_raters = n_repeating > 0 or (is_run and max(map(len, lists)) > 1)
+        if are_raters:
             return _split(layout.grid.text(answer.column), mark)
     return None
 
 
 def _split(cells: pl.Series, mark: str | None) -> pl.Series:
-    element = pl.element().str.strip_chars().replace(_NO_RATING, None)
+    element = pl.element()
     if mark:
-        return cells.str.split(mark).list.eval(pl.element().str.strip_chars())
+        return cells.str.split(mark).list.eval(element.str.strip_chars())
     # Quoted as JSON, Python or numpy quote it. A list of one was read as its element.
-    is_quoted = pl.element().str.starts_with('"') & pl.element().str.contains("\\", literal=True)
-    element = (
-        pl.when(is_quoted)
-        .then(pl.element().str.json_path_match("$"))
-        .otherwise(element.str.strip_chars("'\""))
-    )
-    is_list = cells.str.contains(r"^\s*[\[(]")
-    return (
-        cells.str.extract_all(_LISTED)
-        .list.eval(element)
-        .zip_with(is_list, cells.reshape((-1, 1)).arr.to_list())
-    )
+    is_escaped = element.str.starts_with('"') & element.str.contains("\\", literal=True)
+    bare = element.str.strip_chars().replace(_NO_RATING, None).str.strip_chars("'\"")
+    rating = pl.when(is_escaped).then(element.str.json_path_match("$")).otherwise(bare)
+    lists = cells.str.extract_all(_LISTED).list.eval(rating)
+    return lists.zip_with(cells.str.contains(r"^\s*[\[(]"), cells.reshape((-1, 1)).arr.to_list())
 
 
 def _refuse_records(layout: Layout, answer: AnswerColumn) -> None:

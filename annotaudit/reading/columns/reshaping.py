@@ -22,15 +22,8 @@ _ITEM = "item"
 def reshaped(grid: Grid, study: Study) -> Grid:
     grid = replace(grid.settle(study), path=grid.path) if grid.settle else grid
     grid, named = replace(grid, notes=list(grid.notes), sparse=dict(grid.sparse)), NamedRoles(study)
-    per_row = (
-        *id_columns(study),
-        study.annotator,
-        study.label,
-        study.task,
-        study.text,
-        study.group,
-    )
-    row_names = [name for name in (*per_row, *study.by) if name]
+    per_row = (study.annotator, study.label, study.task, study.text, study.group)
+    row_names = [name for name in (*id_columns(study), *per_row, *study.by) if name]
     _add_sparse(grid, named, row_names)
     stated = [source.rpartition("=")[2] for source in study.confidence]
     add_nested(grid, row_names, [*named.literal_names, *stated])
@@ -64,11 +57,9 @@ def _pack_fields(grid: Grid, name: str, study: Study) -> None:
         for column in grid.columns
         if name and column.casefold().startswith(f"{name.casefold()}.")
     }
-    is_plain = (
-        not study.answer_field and name != study.label and fields.keys() & {"label", "answer"}
-    )
-    are_tasks = study.columns and not study.answer_field
-    if not fields or is_plain or are_tasks or (name in grid.frame and grid.sample(name)):
+    is_plain = study.columns or (name != study.label and fields.keys() & {"label", "answer"})
+    is_a_column = name in grid.frame and grid.sample(name)
+    if not fields or is_a_column or (is_plain and not study.answer_field):
         return
     packed = pl.struct(pl.col(column).cast(pl.String).alias(key) for key, column in fields.items())
     is_filled = pl.any_horizontal(pl.col(*fields.values()).is_not_null())

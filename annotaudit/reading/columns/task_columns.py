@@ -18,12 +18,9 @@ def assign_task_columns(
     layouts: list[Layout], study: Study, annotator_of: Callable[[str], tuple[str, Role] | None]
 ) -> list[str]:
     """The tasks are the columns of labels that the files share. Returns notes."""
-    files = [own for own in layouts if _is_open(own) and not study.label]
-    owners = {
-        id(own): owner for own in files if _columns(own) and (owner := annotator_of(own.grid.stem))
-    }
-    files = [own for own in files if id(own) in owners]
-    files = [own for own in files if owners[id(own)][1] == "llm" or _own(own) == own.answers]
+    files = [own for own in layouts if _is_open(own) and not study.label and _columns(own)]
+    owners = {own: owner for own in files if (owner := annotator_of(own.grid.stem))}
+    files = [own for own in owners if owners[own][1] == "llm" or _own(own) == own.answers]
     counts = Counter(key for own in files for key in _columns(own))
     stated = {name_key(task.name) for task in study.tasks}
     shared = [
@@ -37,7 +34,7 @@ def assign_task_columns(
         columns = [column for key, column in _columns(own).items() if key in tasks]
         is_one = len(tasks) == 1
         own.answers = [answer for answer in own.answers if answer not in _own(own)]
-        own.answers += [AnswerColumn(c, *owners[id(own)], None if is_one else c) for c in columns]
+        own.answers += [AnswerColumn(c, *owners[own], None if is_one else c) for c in columns]
     note = f"Took the columns {listed(tasks)} of each annotator's file for its answers."
     if copies != tasks and copies:
         note += f" Left out {listed(copies)}, which are the same in each file."
@@ -56,11 +53,9 @@ def _is_open(layout: Layout) -> bool:
 
 def _own(layout: Layout) -> list[AnswerColumn]:
     """All but the references that a model's file repeats."""
-    is_a_references = any(
-        name_key(answer.annotator) == name_key(layout.grid.stem) and answer.role != "llm"
-        for answer in layout.answers
-    )
-    return [answer for answer in layout.answers if is_a_references or answer.role == "llm"]
+    stem = name_key(layout.grid.stem)
+    is_a_references = any(name_key(a.annotator) == stem and a.role != "llm" for a in layout.answers)
+    return layout.answers if is_a_references else layout.llms
 
 
 def _columns(layout: Layout) -> dict[str, str]:
@@ -85,15 +80,10 @@ def _holds_labels(files: list[Layout], key: str) -> bool:
 
 def _is_a_copy(files: list[Layout], key: str) -> bool:
     """Whether it describes the items, as a column `source` would."""
-    having = [own for own in files if key in _columns(own)]
-    pairs = [
-        dict(zip(own.grid.text(own.id or ""), own.grid.text(_columns(own)[key]), strict=True))
-        for own in having
-    ]
-    both = [
-        pairs[0][item] == cell
-        for other in pairs[1:]
-        for item, cell in other.items()
-        if item in pairs[0]
-    ]
+    first, *others = (
+        dict(zip(own.grid.text(own.id or ""), own.grid.text(column), strict=True))
+        for own in files
+        if (column := _columns(own).get(key))
+    )
+    both = [first[item] == other[item] for other in others for item in other if item in first]
     return len(both) >= _ENOUGH_TO_TELL_A_COPY and all(both)

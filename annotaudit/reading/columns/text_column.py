@@ -35,14 +35,12 @@ class TextGuess:
         self._telling = [f" {own} " for own in self._labels if not EVERYDAY.fullmatch(own)]
 
     def by_name(self, layout: Layout, columns: list[str]) -> str | None:
-        ranks = {c: rank for c in columns if (rank := names.text_rank(c)) is not None}
-        best = next(
-            (c for c in sorted(ranks, key=ranks.__getitem__) if self._fits(layout, c)), None
-        )
+        named = [column for column in columns if names.text_rank(column) is not None]
+        best = names.likeliest((c for c in named if self._fits(layout, c)), names.text_rank)
         if best and names.may_name_a_remark(best):
             # Beside another text, a comment is as likely a judge's comment on that text.
             others = [c for c in self._prose(layout) if c != best and c in columns]
-            if any(c in ranks or best.casefold() == "comment" for c in others):
+            if any(c in named or best.casefold() == "comment" for c in others):
                 return None
         return best
 
@@ -62,10 +60,8 @@ class TextGuess:
 
     def _fits(self, layout: Layout, column: str) -> bool:
         parent = column[: column.rfind(".") + 1]
-        if parent and any(
-            a.role == "llm" and a.column.startswith(parent) for a in layout.answers
-        ):  # a field of the model's reply
-            return False
+        if parent and any(llm.column.startswith(parent) for llm in layout.llms):
+            return False  # a field of the model's reply
         cells = [_spaced(cell[-1000:]) for cell in layout.grid.sample(column, _SAMPLE)]
         # People write of "the text" and name a label, too; a column called `text` must do both.
         combine = all if names.is_surely_text(column) else any

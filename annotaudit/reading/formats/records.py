@@ -91,13 +91,13 @@ def read_lines(file: File, head: Iterable[Any]) -> Grid:
     return table.grid(file.stem, json_text.LINES)
 
 
-def flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat(record: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     cells = {}
     for key, value in record.items():
         if isinstance(value, dict):
             cells.update(flat(value, f"{prefix}{key}."))
         else:
-            cells[prefix + key] = value
+            cells[f"{prefix}{key}"] = value
     return cells
 
 

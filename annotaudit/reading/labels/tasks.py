@@ -20,7 +20,7 @@ from annotaudit.reading.labels.mismatch import (
 from annotaudit.reading.labels.replies import prepared
 from annotaudit.reading.labels.unread import unread_note
 from annotaudit.reading.labels.vocabulary import Vocabulary
-from annotaudit.reading.rows.item_columns import ItemColumns, group_codes
+from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join
 from annotaudit.reading.rows.merging import Ledger, Merger
 from annotaudit.reading.rows.runs import Run, TaskRuns
@@ -32,7 +32,7 @@ from annotaudit.spelling import as_number, in_order
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import for_task
-from annotaudit.table import MISSING, UNNAMED_TASK, Answers, TaskTable
+from annotaudit.table import MISSING, UNNAMED_TASK, Answers, TaskTable, group_codes
 
 _ENOUGH_FOR_EVERY_CLASS = 10
 

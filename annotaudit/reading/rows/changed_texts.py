@@ -23,9 +23,8 @@ def changed(shown: pl.Series, texts: pl.Series) -> pl.Series:
     differing = (shown != texts).arg_true()
     longest = int(shown.str.len_chars().max() or 0)  # type: ignore[arg-type]
     pairs = zip(differing, shown.gather(differing), texts.gather(differing), strict=True)
-    return pl.Series(
-        [at for at, *pair in pairs if not _same(*pair, longest=longest)], dtype=pl.UInt32
-    )
+    found = [at for at, copy, text in pairs if not _same(copy, text, longest=longest)]
+    return pl.Series(found, dtype=pl.UInt32)
 
 
 def other_texts(file: str, item: str, n_items: int, text_column: str) -> str:

@@ -20,25 +20,22 @@ from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.table import ERROR
 
 _TRUE, _FALSE = ["true", "1", "yes"], ["false", "0", "no"]
+_BAD_STATE = f"{CALL_FAILED}|^error|^failed"
 
 
 def failed_calls(layout: Layout, column: str, *, is_alone: bool) -> Ints | None:
     """A status or 0 for each row of an LLM's column. `is_alone`: no other LLM has a column."""
     nested, beside = _in_its_record(layout.grid, column), _beside(layout, column, is_alone)
-    return (
-        nested
-        if beside is None
-        else np.where(beside, ERROR, 0 if nested is None else nested).astype(np.int8)
-    )
+    if beside is None:
+        return nested
+    return np.where(beside, ERROR, 0 if nested is None else nested).astype(np.int8)
 
 
 def _in_its_record(grid: Grid, column: str) -> Ints | None:
     """gpt.error beside gpt.label is read as it would be in a JSON answer."""
     parent = column[: column.rfind(".") + 1]
     inside = {c.removeprefix(parent): c for c in grid.columns if parent and c.startswith(parent)}
-    fields = {
-        key: grid.text(own) for key, own in inside.items() if own != column and field_kind(key)
-    }
+    fields = {k: grid.text(own) for k, own in inside.items() if own != column and field_kind(k)}
     if not fields:
         return None
     rows = pl.DataFrame(fields | {"label": grid.text(column).str.head(30)})
@@ -57,7 +54,7 @@ def _beside(layout: Layout, column: str, is_alone: bool) -> Bools | None:
     grid, failures = layout.grid, []
     for name, kind in _fields_about(layout, column, is_alone).items():
         cells, labels = grid.text(name), _folded(grid.text(column))
-        has_failed = cells.str.contains(CALL_FAILED + "|^error|^failed" * (kind == "state"))
+        has_failed = cells.str.contains(_BAD_STATE if kind == "state" else CALL_FAILED)
         flags = _folded(cells)
         is_flag = flags.is_in([*_TRUE, *_FALSE, ""]).all()
         if is_flag:
@@ -92,7 +89,7 @@ def _restates(layout: Layout, labels: pl.Series, flags: pl.Series) -> bool:
     """Whether the flags only say which of two labels was given, or that it is wrong."""
     if labels.drop_nulls().n_unique() == 2 == pl.DataFrame({"a": labels, "b": flags}).n_unique():
         return True
-    references = (layout.grid.text(a.column) for a in layout.answers if a.role != "llm")
+    references = map(layout.grid.text, layout.references)
     return any(
         own.is_not_null().any() and ((_folded(own) != labels) == flags).all() for own in references
     )

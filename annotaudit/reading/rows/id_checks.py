@@ -5,29 +5,15 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import Layout
-from annotaudit.reading.grid import COUNTER, QUESTION
+from annotaudit.reading.grid import COUNTER
 from annotaudit.reading.rows.changed_texts import changed, other_texts
-from annotaudit.reading.rows.ids import has_repeats
+from annotaudit.reading.rows.ids import GAP_MARKS, has_repeats
 from annotaudit.spelling import name_key, quoted
 from annotaudit.stats.arrays import Ints
 
-_GAPS = [
-    "NA",
-    "N/A",
-    "n/a",
-    "na",
-    "nan",
-    "NaN",
-    "NAN",
-    "<NA>",
-    "NULL",
-    "null",
-    "None",
-    "none",
-    "NONE",
-]
-_GAPS += ["Null", "#N/A", "#NV", "\\N", "?", "-", ".", "undefined", "unknown", "missing"]
 _GAP_NUMBERS = ["-1", "-9", "-99", "-999"]
+_GAPS = [*GAP_MARKS, *_GAP_NUMBERS, "none", "undefined", "unknown"]
+_GAP = f"(?i)^(?:{'|'.join(map(pl.escape_regex, _GAPS))})$"
 _EXPONENT = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$|^[0-9]\.[0-9]+[eE][12][0-9]$"
 _FIFTEEN_DIGITS = r"^[0-9]{15}0{2,}$"
 _LONGEST_TEXT = 2_000
@@ -55,18 +41,15 @@ def letters(text: pl.Expr) -> pl.Expr:
 
 
 def _refuse_gaps(layout: Layout, ids: pl.Series, usual: pl.Series, seen: set[str]) -> None:
-    gaps = ids.filter(ids.is_in(_GAPS + _GAP_NUMBERS))
+    gaps = ids.filter(ids.str.contains(_GAP))
     for gap in gaps.unique().sort():
         others = usual.filter(usual != gap)
         # NA is also Namibia, and -1 one of the numbers around 0.
         if gap in _GAP_NUMBERS:
             is_alike = others.str.starts_with("-").any()
         else:
-            is_alike = (
-                len(others) > 0
-                and gap.isalpha()
-                and others.str.contains(rf"^\p{{L}}{{{len(gap)}}}$").all()
-            )
+            are_as_long = others.str.contains(rf"^\p{{L}}{{{len(gap)}}}$").all()
+            is_alike = gap.isalpha() and len(others) > 0 and are_as_long
         if not is_alike and (gap in seen or (gaps == gap).sum() > 1):
             raise AnnotauditError(
                 f"{layout.grid.name}: several rows have '{gap}' in column '{layout.id}', the item "
@@ -94,19 +77,15 @@ def _refuse_rounded(layout: Layout, ids: pl.Series, *, is_joined: bool) -> None:
 
 def _keys(layout: Layout, ids: pl.Series) -> pl.DataFrame:
     """What no two rows have in common, unless they are the same answer."""
-    frame = layout.grid.frame
-    others = [c for c in (layout.task, layout.annotator, QUESTION) if c and c in frame]
-    return frame.select(ids, *(pl.col(c).alias(f"key {at}") for at, c in enumerate(others)))
+    others = (pl.col(c).alias(f"key {at}") for at, c in enumerate(layout.beside_the_id))
+    return layout.grid.frame.select(ids, *others)
 
 
 def _refuse_shared(shards: list[Layout], ids: pl.Series) -> None:
-    layout = shards[0]
+    layout, frame = shards[0], shards[0].grid.frame
     # In an evaluation's log, each of these gives another reply to grade.
-    outputs = [
-        c
-        for c in ("epoch", "provider", "promptIdx")
-        if "output" in layout.grid.frame and layout.grid.is_export and c in layout.grid.frame
-    ]
+    is_a_log = layout.grid.is_export and "output" in frame
+    outputs = [c for c in ("epoch", "provider", "promptIdx") if is_a_log and c in frame]
     telling = [c for c in (*outputs, layout.text) if c and c != layout.id]
     if layout.is_id_guessed and not layout.is_long:
         telling += [c for c in layout.free_columns if names.numbers_a_part(c)]
@@ -125,34 +104,31 @@ def _refuse_shared(shards: list[Layout], ids: pl.Series) -> None:
         differing = differing.filter(pl.len().over(key) > 1).with_columns(
             text=letters(pl.col(column)), shown=column
         )
-        text = pl.col("text")
+        text, fullest = pl.col("text"), pl.col("text").max().over(key)
         # A text that one file cut short is the same text.
-        is_other = (
-            ~text.max().over(key).str.starts_with(text)
-            if column == layout.text
-            else text != text.max().over(key)
-        )
-        clashes = differing.filter(is_other)
-        if clashes.height:
-            tasks = [c for c in layout.free_columns if names.task_rank(c) is not None]
-            hint = (
-                f"If the rows are different tasks, add --task {quoted(tasks[0])}. " if tasks else ""
-            )
+        is_same = fullest.str.starts_with(text) if column == layout.text else text == fullest
+        if (clashes := differing.filter(~is_same)).height:
             item, n = clashes[key[0]][0], clashes[key[0]].n_unique()
             values = differing.filter(pl.col(key[0]) == item)["shown"].head(2)
             more = f" (and so for {n - 1:,} more ids)" if n > 1 else ""
             raise AnnotauditError(
                 f"{layout.grid.name}: the duplicate id '{item}' stands for different items: column "
-                f"'{column}' has {listed(values)} for it{more}. {hint}Give each item an id of its "
-                f"own, or name a key of several columns: {key_flags(layout, column)}"
+                f"'{column}' has {listed(values)} for it{more}. {task_hint(layout)}Give each "
+                f"item an id of its own, or name a key of several columns: "
+                + key_flags(layout, column)
             )
+
+
+def task_hint(layout: Layout) -> str:
+    """A sentence, with its trailing space, on a column that may name tasks; or nothing."""
+    task = names.likeliest(layout.free_columns, names.task_rank)
+    return f"If the rows are different tasks, add --task {quoted(task)}. " if task else ""
 
 
 def key_flags(layout: Layout, column: str) -> str:
     own = layout.key or [(layout.id if layout.id != COUNTER else layout.grid.find("testIdx")) or ""]
     flags = " ".join(f"--id {quoted(name)}" for name in (*own, column) if name)
-    references = [answer.column for answer in layout.answers if answer.role != "llm"]
-    frame = layout.grid.frame
+    frame, references = layout.grid.frame, layout.references
     if references and len(own) == 1 and own[0] in frame and column != layout.text:
         # Rows that always have the same reference are one item's runs.
         n_ids = frame[own[0]].n_unique()
@@ -164,27 +140,22 @@ def key_flags(layout: Layout, column: str) -> str:
 def check_texts(layouts: list[Layout], items: list[Ints | None]) -> list[str]:
     """Ids that match by chance show in texts that do not. `items` are each grid's rows' items."""
     with_text = [(at, layout) for at, layout in enumerate(layouts) if layout.text][:10]
-    texts = [
-        pl.DataFrame({"item": items[at], "text": layout.grid.text(layout.text or "")}).drop_nulls()
-        for at, layout in with_text
-    ]
+    texts = [_texts(layout, items[at]) for at, layout in with_text]
     notes = [
         f"{layout.grid.name} holds no id of yours, so the tool's own numbers were used as ids."
         for layout in layouts
         if layout.id == COUNTER
     ][:1]
-    if len(texts) < 2 and (
-        numbered := [own for own in layouts if names.is_row_number(own.id or "")]
-    ):
+    numbered = [own for own in layouts if names.is_row_number(own.id or "")]
+    if len(texts) < 2 and numbered:
         notes.append(
             f"{numbered[0].grid.name} was joined by its row numbers, which match the other files' "
             "only if no rows were sorted or dropped in between."
         )
     for (_, layout), own in zip(with_text[1:], texts[1:], strict=True):
         first, a, b = with_text[0][1], pl.col("text"), pl.col("text_right")
-        pairs = (
-            texts[0].join(own.head(_MOST_COMPARED), on="item").with_columns(letters(a), letters(b))
-        )
+        pairs = texts[0].join(own.head(_MOST_COMPARED), on="item")
+        pairs = pairs.with_columns(letters(a), letters(b))
         is_same = (a.str.starts_with(b) | b.str.starts_with(a)).any().over("item")
         differing, n_all = pairs.filter(~is_same).unique("item"), pairs["item"].n_unique()
         if not differing.height:
@@ -200,9 +171,8 @@ def check_texts(layouts: list[Layout], items: list[Ints | None]) -> list[str]:
                 "with your ids."
             )
         known = texts[0].select(letters(a))["text"].implode()
-        is_numbered = any(names.is_row_number(one.id or "") for one in (first, layout))
         n_moved = differing["text_right"].is_in(known).sum()
-        if n_moved > (0 if is_numbered else max(1, 0.02 * n_all)):
+        if n_moved > (0 if {first, layout} & {*numbered} else max(1, 0.02 * n_all)):
             raise AnnotauditError(
                 f"{problem}, and have those texts under other ids: the rows were sorted or "
                 f"numbered again. {fix}, or pass the files in their earlier order."
@@ -213,28 +183,26 @@ def check_texts(layouts: list[Layout], items: list[Ints | None]) -> list[str]:
 
 def check_peoples_texts(layouts: list[Layout], items: list[Ints | None], ids: pl.Series) -> None:
     """A file of people's labels must have the texts of the data's file under the same name."""
-
-    def texts(at: int) -> pl.DataFrame:
-        own = layouts[at].grid.text(layouts[at].text or "")
-        return pl.DataFrame({"item": items[at], "text": own}).drop_nulls()
-
     roles = {at: {*own.annotators.values()} for at, own in enumerate(layouts) if own.text}
     for at in (at for at, own in roles.items() if own and "llm" not in own):
         column = layouts[at].text or ""
         # Under another name, a guessed column may be a rater's remark or a whole prompt.
         data = [
-            texts(other)
+            _texts(layouts[other], items[other])
             for other, own in roles.items()
             if ("llm" in own or not own) and _is_one_column(column, layouts[other].text or "")
         ]
         if not data:
             continue
-        pairs = texts(at).join(
-            pl.concat(data).unique("item", keep="first"), on="item", maintain_order="left"
-        )
+        known = pl.concat(data).unique("item", keep="first")
+        pairs = _texts(layouts[at], items[at]).join(known, on="item", maintain_order="left")
         if len(found := pairs["item"].gather(changed(pairs["text"], pairs["text_right"]))):
             name = layouts[at].grid.name
             raise AnnotauditError(other_texts(name, ids[found[0]], found.n_unique(), column))
+
+
+def _texts(layout: Layout, items: Ints | None) -> pl.DataFrame:
+    return pl.DataFrame({"item": items, "text": layout.grid.text(layout.text or "")}).drop_nulls()
 
 
 def _is_one_column(first: str, second: str) -> bool:

@@ -8,6 +8,8 @@ from annotaudit.spelling import fold
 from annotaudit.tabular import unguarded
 
 _PADDING = " \t\r\n\u00a0\u200b\u2060\u3000\ufeff"
+GAP_MARKS = {"na", "n/a", "nan", "<na>", "null", "#n/a", "#nv", "\\n", "?", "-", ".", "missing"}
+"""What programs and people write for no value, folded."""
 
 
 def clean_ids(ids: pl.Series) -> pl.Series:
@@ -34,11 +36,8 @@ def is_missing(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
             short.str.strip_chars().str.to_lowercase().str.replace(r"\.0+$", "").is_in(folded)
         )
     found = [cell for cell in short if fold(cell) in folded]
-    return (
-        cells.cast(pl.String)
-        .is_in(pl.Series(found, dtype=pl.String).implode())
-        .fill_null("" in folded)
-    )
+    is_found = cells.cast(pl.String).is_in(pl.Series(found, dtype=pl.String).implode())
+    return is_found.fill_null("" in folded)
 
 
 def loose_ids(ids: pl.Series) -> pl.Series:

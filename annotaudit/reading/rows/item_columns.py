@@ -35,13 +35,10 @@ class ItemColumns:
             if layout.task and at not in rows:
                 continue
             for column in self._aligned(at, members, rows.get(at) if layout.task else None):
-                name = (
-                    self.text if column.name == layout.text else self._names[name_key(column.name)]
-                )
-                known = columns.get(name or "")
-                columns[name or ""] = column if known is None else known.fill_null(column)
+                name = self._names[name_key(column.name)]
                 if column.name == layout.text:
-                    texts[layout] = column
+                    name, texts[layout] = self.text or name, column
+                columns[name] = columns[name].fill_null(column) if name in columns else column
         if len(texts) > 1:
             surest = [texts[own] for own in self._with_text if own in texts]
             columns[self.text or ""] = pl.select(pl.coalesce(surest)).to_series()
@@ -64,7 +61,7 @@ class ItemColumns:
     def _by_item(self, at: int, rows: Ints | None) -> tuple[Ints | None, pl.DataFrame]:
         """A grid's items, ascending, and a row of its columns for each."""
         layout, items = self._layouts[at], self._joined.items_of(at, rows)
-        frame = layout.grid.frame.select(layout.item_columns if layout.item_columns else [])
+        frame = layout.grid.frame.select(layout.item_columns)
         if not frame.width:
             return items, frame
         frame = (frame if rows is None else frame[rows]).cast(pl.String)
@@ -73,15 +70,9 @@ class ItemColumns:
         grouped = frame.with_columns(pl.Series(ITEM, items)).group_by(ITEM)
         # The least value rather than the first, so that the order of the rows does not matter.
         least = grouped.agg(pl.all().min()).sort(ITEM)
-        if layout.context:
-            self._refuse_varying(
-                layout, least, grouped.agg(pl.col(set(layout.context)).max()).sort(ITEM)
-            )
-        return least[ITEM].to_numpy(), least.drop(ITEM)
-
-    def _refuse_varying(self, layout: Layout, least: pl.DataFrame, most: pl.DataFrame) -> None:
         for column in layout.context:
-            pairs = pl.DataFrame({ITEM: least[ITEM], "a": least[column], "b": most[column]})
+            most = grouped.agg(pl.col(column).max()).sort(ITEM)[column]
+            pairs = pl.DataFrame({ITEM: least[ITEM], "a": least[column], "b": most})
             for item, low, high in pairs.filter(pl.col("a") != pl.col("b")).iter_rows():
                 if fold(low) != fold(high):
                     raise AnnotauditError(
@@ -89,14 +80,7 @@ class ItemColumns:
                         f"{listed([low, high])} for the id '{self._joined.ids[item]}'. "
                         "--by and --group need one value per item."
                     )
-
-
-def group_codes(items: pl.DataFrame, column: str) -> Ints:
-    """Numbered in the order of the groups' names. An item with no group is a group of its own."""
-    alone = pl.when(pl.col(column).is_null()).then(pl.col(ITEM).cast(pl.String))
-    keys = pl.struct(alone.alias("alone"), pl.col(column).alias("group"))
-    keys = keys if items[column].has_nulls() else pl.col(column)
-    return items.select(keys.rank("dense") - 1).to_series().cast(pl.Int32).to_numpy()
+        return least[ITEM].to_numpy(), least.drop(ITEM)
 
 
 def _one_spelling(column: pl.Series, *, is_id: bool) -> pl.Series:

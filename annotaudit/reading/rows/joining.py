@@ -44,9 +44,8 @@ def join(layouts: list[Layout], missing: Sequence[str], *, may_edit: bool) -> Jo
     if layouts[0].id is None:
         if len(set(tables)) > 1:
             raise missing_id(layouts[0])
-        ids = pl.int_range(
-            sum(layout.grid.frame.height for layout in layouts), dtype=pl.UInt32, eager=True
-        )
+        n_rows = sum(layout.grid.frame.height for layout in layouts)
+        ids = pl.int_range(n_rows, dtype=pl.UInt32, eager=True)
         return Join(ids.alias(ITEM), _per_grid(layouts, ids.to_numpy()), None, [])
     columns = [checked_ids(layout, missing) for layout in layouts]
     counts = [int(ids.str.starts_with(_NO_ID).sum()) if missing else 0 for ids in columns]
@@ -147,11 +146,8 @@ def _check_overlap(layouts: list[Layout], tables: list[int], joined: Join) -> li
     shares = dict.fromkeys(tables, False)
     for table, items in zip(tables, joined.items, strict=True):
         shares[table] |= joined.is_shared is not None and bool(joined.is_shared[items].any())
-    only_llms = {
-        t
-        for t, layout in zip(tables, layouts, strict=True)
-        if set(layout.annotators.values()) == {"llm"}
-    }
+    roles = ({*layout.annotators.values()} for layout in layouts)
+    only_llms = {table for table, own in zip(tables, roles, strict=True) if own == {"llm"}}
     notes = []
     for table in [table for table, is_shared in shares.items() if not is_shared]:
         at = tables.index(table)

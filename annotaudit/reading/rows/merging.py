@@ -8,14 +8,9 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
-from annotaudit.reading.columns.names import (
-    annotator_rank,
-    describes_an_answer,
-    is_row_number,
-    task_rank,
-)
+from annotaudit.reading.columns.names import annotator_rank, describes_an_answer, is_row_number
 from annotaudit.reading.formats.providers.batch import is_batch
-from annotaudit.reading.rows.id_checks import key_flags
+from annotaudit.reading.rows.id_checks import key_flags, task_hint
 from annotaudit.reading.rows.joining import Join
 from annotaudit.reading.rows.repeats import by_file_flags
 from annotaudit.reading.rows.runs import Run
@@ -75,9 +70,9 @@ class Merger:
     def positions(self, grid: int, rows: Ints | None) -> Ints | None:
         """Where some rows' items are among the task's. None: all of them, in order."""
         items = self.joined.items_of(grid, rows)
-        return (
-            items if items is None or self.members is None else np.searchsorted(self.members, items)
-        )
+        if items is None or self.members is None:
+            return items
+        return np.searchsorted(self.members, items)
 
     def by_item(self, runs: list[Run], values: list[Floats]) -> Floats:
         """NaN where there is none. Of repeated rows the highest, so that order does not matter."""
@@ -89,10 +84,10 @@ class Merger:
 
     def merge(self, runs: list[Run], codes: list[Ints]) -> Answers:
         name, role = runs[0].annotator, runs[0].role
-        places = [self.positions(run.grid, run.rows) for run in runs]
-        rows, raw, code = places[0], runs[0].raw, codes[0]
+        positions = [self.positions(run.grid, run.rows) for run in runs]
+        rows, raw, code = positions[0], runs[0].raw, codes[0]
         if len(runs) > 1:
-            rows = np.concatenate([np.arange(self.n_items) if p is None else p for p in places])
+            rows = np.concatenate([np.arange(self.n_items) if p is None else p for p in positions])
             is_mixed = len({run.raw.dtype for run in runs}) > 1
             raw = pl.concat([run.raw.cast(pl.String) if is_mixed else run.raw for run in runs])
             code = np.concatenate(codes)
@@ -131,49 +126,47 @@ class Merger:
         fates[order] = np.where(is_first, FIRST, np.where(repeats, DUPLICATED, MERGED))
         return best[is_first], fates
 
-    def _by_file(self, first: Layout, runs: list[Run]) -> str | None:
-        alike = [own for own in self.layouts if set(own.answers) == set(first.answers)]
-        return by_file_flags(alike) if runs[0].role == "llm" and len(alike) > 1 else None
-
     def _clash(
         self, runs: list[Run], pair: list[int], rows: Ints, raw: pl.Series, n: int
     ) -> AnnotauditError:
         ends = np.cumsum([len(run.raw) for run in runs])
-        layouts = [self.layouts[runs[int(np.searchsorted(ends, at, "right"))].grid] for at in pair]
+        first, second = (self.layouts[runs[at].grid] for at in np.searchsorted(ends, pair, "right"))
         row = int(rows[pair[0]])
         item = str(self.joined.ids[row if self.members is None else int(self.members[row])])
-        files = " and ".join(dict.fromkeys(layout.grid.name for layout in layouts))
-        fix = "Keep one of the rows, or name the right id column with --id."
-        free = layouts[0].free_columns
-        # A column called judge or rater may have been taken for that annotator's labels.
-        who = [name for name in (*free, runs[0].annotator) if annotator_rank(name) is not None]
-        if tasks := [column for column in free if task_rank(column) is not None]:
-            fix = f"If the rows are different tasks, add --task {quoted(tasks[0])}."
-        elif who and not layouts[0].is_long:
-            fix = f"For one row per annotator, add --annotator {quoted(who[0])} --label COLUMN."
-        elif layouts[0] is not layouts[1] and all(is_batch(layout.grid) for layout in layouts):
-            flags = " ".join(f"--llm {quoted(layout.grid.stem)}" for layout in layouts)
-            fix = f"To compare two runs of one model, name them by their files: {flags}."
-        elif layouts[0] is not layouts[1] and (by_file := self._by_file(layouts[0], runs)):
-            fix = f"If each file is a model's or a prompt's, name them: {by_file}"
-        elif layouts[0] is not layouts[1]:
-            fix += " If these are two annotators or two runs, give them different names."
-        elif second := _completing_the_key(layouts[0]):
-            flags = key_flags(layouts[0], second)
-            fix = f"Keep one of the rows or, if they are different items, name their key: {flags}"
+        files = " and ".join(dict.fromkeys([first.grid.name, second.grid.name]))
         return AnnotauditError(
             f"{files}: duplicate id {listed([item])} has different labels from "
             f"'{runs[0].annotator}': {listed(raw.gather(pair).cast(pl.String))}"
             + (f" (so do {n - 1:,} more ids). " if n > 1 else ". ")
-            + fix
+            + self._fix(runs[0], first, second)
         )
+
+    def _fix(self, run: Run, first: Layout, second: Layout) -> str:
+        if hint := task_hint(first):
+            return hint.strip()
+        # A column called judge or rater may have been taken for that annotator's labels.
+        who = [c for c in (*first.free_columns, run.annotator) if annotator_rank(c) is not None]
+        if who and not first.is_long:
+            return f"For one row per annotator, add --annotator {quoted(who[0])} --label COLUMN."
+        usual = "Keep one of the rows, or name the right id column with --id."
+        if first is second:
+            flags = (column := _completing_the_key(first)) and key_flags(first, column)
+            key = f"Keep one of the rows or, if they are different items, name their key: {flags}"
+            return key if flags else usual
+        if is_batch(first.grid) and is_batch(second.grid):
+            flags = f"--llm {quoted(first.grid.stem)} --llm {quoted(second.grid.stem)}"
+            return f"To compare two runs of one model, name them by their files: {flags}."
+        alike = [own for own in self.layouts if set(own.answers) == set(first.answers)]
+        if run.role == "llm" and len(alike) > 1 and (flags := by_file_flags(alike)):
+            return f"If each file is a model's or a prompt's, name them: {flags}"
+        return f"{usual} If these are two annotators or two runs, give them different names."
 
 
 def _completing_the_key(layout: Layout) -> str | None:
     """A column that tells apart all the rows that share an id."""
     frame, key = layout.grid.frame, {layout.id, layout.task, layout.annotator} - {None}
     others = [
-        c for c in layout.free_columns[:50] if not describes_an_answer(c) and not is_row_number(c)
+        c for c in layout.free_columns[:50] if not (describes_an_answer(c) or is_row_number(c))
     ]
     fitting = [c for c in others if not frame.select({*key, c}).is_duplicated().any()]
     return min(fitting, key=lambda column: frame[column].n_unique(), default=None)

@@ -32,34 +32,26 @@ def group_for_copies(layouts: list[Layout], study: Study) -> str | None:
 
 def by_file_flags(files: list[Layout]) -> str | None:
     """The options that make each file an annotator, if each has one LLM's column."""
-    llms = [answer.column for answer in files[0].answers if answer.role == "llm"]
-    stems = [layout.grid.stem for layout in files]
+    llms, stems = files[0].llms, [layout.grid.stem for layout in files]
     if len(llms) != 1 or len(set(stems)) < len(stems) or files[0].grid.format == "DataFrame":
         return None
     references = [f"--{a.role} {quoted(a.annotator)}" for a in files[0].answers if a.role != "llm"]
     models = [f"--llm {quoted(stem)}" for stem in stems]
-    return " ".join([f"--label {quoted(llms[0])}", *models, *references])
+    return " ".join([f"--label {quoted(llms[0].column)}", *models, *references])
 
 
 def _refuse_stacked_files(shards: list[Layout]) -> None:
     """With no id, files of the same columns are taken for the parts of one table."""
     first = shards[0]
-    if len(shards) < 2 or first.id:
+    if len(shards) < 2 or first.id or not (_share_texts(shards) or _share_references(shards)):
         return
-    ids = [c for c in first.free_columns if names.id_rank(c) is not None]
-    references = [answer.column for answer in first.answers if answer.role != "llm"]
-    if not _share_texts(shards) and not (references and _share_references(shards, references)):
-        return
-    flags = by_file_flags(shards) or ""
-    column = first.text or next(iter(ids), None)
+    column = first.text or names.likeliest(first.free_columns, names.id_rank)
+    flags, fix = by_file_flags(shards) or "", "give them a column of ids, and name it: --id COLUMN"
+    if column:
+        fix = f"join them, as in: --id {quoted(column)}"
     raise AnnotauditError(
         f"{file_names(own.grid for own in shards)} hold the same items, which would be counted "
-        "once for each file. If each file is a model's or a prompt's, "
-        + (
-            f"join them, as in: --id {quoted(column)} {flags}"
-            if column
-            else f"give them a column of ids, and name it: --id COLUMN {flags}"
-        ).rstrip()
+        f"once for each file. If each file is a model's or a prompt's, {fix} {flags}".rstrip()
     )
 
 
@@ -67,9 +59,7 @@ def _share_texts(shards: list[Layout]) -> bool:
     """Whether most of some file's rows are in another too."""
     if not (text := shards[0].text):
         return False
-    key = pl.struct(
-        pl.selectors.by_name(sorted({text, shards[0].task or text})).cast(pl.String)
-    ).hash()
+    key = pl.struct(pl.selectors.by_name({text, shards[0].task or text}).cast(pl.String)).hash()
     hashes = [own.grid.frame.drop_nulls(text).select(key).to_series().unique() for own in shards]
     every = pl.concat(hashes)
     repeated = every.filter(every.is_duplicated()).implode()
@@ -80,7 +70,8 @@ def _share_texts(shards: list[Layout]) -> bool:
     )
 
 
-def _share_references(shards: list[Layout], references: list[str]) -> bool:
+def _share_references(shards: list[Layout]) -> bool:
+    references = shards[0].references
     first, *others = (own.grid.frame.select(references).cast(pl.String) for own in shards)
     has_texts = all(own.text and own.grid.sample(own.text) for own in shards)
     can_tell = not has_texts and len(first) >= _FEWEST_LABELS_TO_TELL and first.n_unique() > 1
@@ -89,8 +80,7 @@ def _share_references(shards: list[Layout], references: list[str]) -> bool:
 
 def _repeated_column(shards: list[Layout]) -> str | None:
     """The sign is a text or an id that comes again and again, always with the same reference."""
-    first = shards[0]
-    references = [answer.column for answer in first.answers if answer.role != "llm"]
+    first, references = shards[0], shards[0].references
     ids = [c for c in (*first.key, *first.free_columns) if names.id_rank(c) is not None]
     for column in dict.fromkeys([*ids, *first.key, first.text]) if references else ():
         if not column or column == first.id:
@@ -100,12 +90,9 @@ def _repeated_column(shards: list[Layout]) -> str | None:
         hashes = pl.concat(own.select(pl.col(column).cast(pl.String).hash()) for own in frames)
         if (found := hashes.collect()).n_unique() > (1 - _REPEATED_SHARE) * len(found):
             continue
-        rows = pl.concat(
-            own.select(
-                pl.selectors.by_name(first.grid.columns).cast(pl.String), pl.lit(at).alias(_FILE)
-            )
-            for at, own in enumerate(frames)
-        ).collect()
+        cells = pl.selectors.by_name(first.grid.columns).cast(pl.String)
+        parts = (own.select(cells, pl.lit(at).alias(_FILE)) for at, own in enumerate(frames))
+        rows = pl.concat(parts).collect()
         rows = rows.with_columns(
             pl.col(column).alias(_ITEM),
             (pl.col(first.task) if first.task else pl.lit("")).alias(_TASK),
@@ -113,7 +100,7 @@ def _repeated_column(shards: list[Layout]) -> str | None:
         )
         # An id that was rightly taken has its rows merged.
         rows = rows.unique([first.id, _ITEM, _TASK]) if first.id else rows
-        same = pl.struct(_REFERENCE, *[first.text] * bool(first.text))
+        same = pl.struct(_REFERENCE, first.text) if first.text else pl.col(_REFERENCE)
         items = rows.group_by(_ITEM, _TASK).agg(pl.len(), is_mixed=same.n_unique() > 1)
         repeated = items.filter(pl.col("len") > 1)
         if len(items) > (1 - _REPEATED_SHARE) * len(rows):
@@ -128,7 +115,12 @@ def _repeated_column(shards: list[Layout]) -> str | None:
         counts = items["len"]
         is_few = max(counts) <= len(counts)
         if column in ids or (is_few and _names_runs(first, rows, max(counts))):
-            raise _repeated(shards, column, len(rows), len(items))
+            raise AnnotauditError(
+                f"{file_names(own.grid for own in shards)}: {len(rows):,} rows with a reference "
+                f"hold only {len(items):,} items, going by column '{column}', and each row would "
+                "count as a checked item. To compare models or runs, give each a column or a file. "
+                f"To pool the rows, add --group {quoted(column)}"
+            )
         if is_few and repeated["len"].unique_counts().to_numpy().max() >= _NEARLY_ALL * len(counts):
             return column
     return None
@@ -137,12 +129,3 @@ def _repeated_column(shards: list[Layout]) -> str | None:
 def _names_runs(layout: Layout, rows: pl.DataFrame, most: int) -> bool:
     few = [c for c in (*layout.key, *layout.free_columns, _FILE) if rows[c].n_unique() <= most]
     return not rows.select(_ITEM, _TASK, *few).is_duplicated().any()
-
-
-def _repeated(shards: list[Layout], column: str, n_rows: int, n_items: int) -> AnnotauditError:
-    return AnnotauditError(
-        f"{file_names(own.grid for own in shards)}: {n_rows:,} rows with a reference hold only "
-        f"{n_items:,} items, going by column '{column}', and each row would count as a checked "
-        "item. To compare models or runs, give each a column or a file. To pool the rows, add "
-        f"--group {quoted(column)}"
-    )

@@ -61,14 +61,10 @@ class TaskRuns:
 
     def members(self, joined: Join) -> Ints | None:
         """The task's items, ascending. None: all."""
-        parts = [
-            items
-            for at, rows in self.rows.items()
-            if (items := joined.items_of(at, rows)) is not None
-        ]
-        n_whole_grids = sum(rows is None for rows in self.rows.values())
-        if n_whole_grids == len(joined.items):
+        if sum(rows is None for rows in self.rows.values()) == len(joined.items):
             return None
+        every = (joined.items_of(at, rows) for at, rows in self.rows.items())
+        parts = [items for items in every if items is not None]
         members = pl.Series(np.concatenate(parts)).unique().sort().to_numpy()
         return None if len(members) == len(joined.ids) else members
 
@@ -88,9 +84,8 @@ def cut_runs(
                 "--answer-field has {task}, but the data names no tasks. Name them with --columns "
                 "or --task, or as [[tasks]] in the study; or give one field's own name."
             )
-        tasks = {
-            task.name: TaskRuns([], dict.fromkeys(range(len(layouts)))) for task in study.tasks
-        }
+        every_grid = range(len(layouts))
+        tasks = {task.name: TaskRuns([], dict.fromkeys(every_grid)) for task in study.tasks}
     has_names = bool(tasks) or any(piece.task for piece in pieces)
     for piece in pieces:
         if piece.task or not has_names:
@@ -102,12 +97,11 @@ def cut_runs(
                 rows = np.union1d(known, rows)
             task.rows[piece.grid] = rows
     notes = []
-    if has_names:
-        for piece in pieces:
-            if not piece.task and serves_every_task(study):
-                _share(piece, tasks)
-            if not piece.task and piece.runs:
-                notes += _place(piece, layouts[piece.grid], tasks, joined)
+    for piece in [piece for piece in pieces if has_names and not piece.task]:
+        if serves_every_task(study):
+            _share(piece, tasks)
+        if piece.runs:
+            notes += _assign(piece, layouts[piece.grid], tasks, joined)
     _unify_annotators(tasks, study)
     return tasks, notes
 
@@ -123,15 +117,15 @@ class _Piece:
 
 
 def _cells(
-    layout: Layout, column: str, study: Study, *, is_llm: bool
+    layout: Layout, column: str, study: Study, is_llm: bool
 ) -> tuple[pl.Series, Ints | None]:
     """A column of answers, and each row's status where the grid or --missing states one."""
-    frame, n_llms = layout.grid.frame, sum(answer.role == "llm" for answer in layout.answers)
+    frame = layout.grid.frame
     # A dictionary of a million distinct replies would only cost time.
     cells = frame[column] if is_llm and is_varied(frame[column]) else frame[column].cast(RAW)
     status = frame[STATUS].to_numpy() if STATUS in frame and column == layout.label else None
     if is_llm and not layout.grid.is_export:
-        status = failed_calls(layout, column, is_alone=n_llms <= 1)
+        status = failed_calls(layout, column, is_alone=len(layout.llms) <= 1)
     if study.missing:
         blank = np.where(is_missing(cells, study.missing), MISSING, 0).astype(np.int8)
         status = blank if status is None else np.where(status, status, blank)
@@ -139,26 +133,15 @@ def _cells(
 
 
 def _pieces(at: int, layout: Layout, study: Study) -> Iterator[_Piece]:
-    frame = layout.grid.frame
-    wide = [
-        Run(
-            at,
-            own.annotator,
-            own.role,
-            None,
-            *_cells(layout, own.column, study, is_llm=own.role == "llm"),
-        )
-        for own in layout.answers
-    ]
+    frame, wide = layout.grid.frame, []
+    for own in layout.answers:
+        cells, status = _cells(layout, own.column, study, own.role == "llm")
+        wide.append(Run(at, own.annotator, own.role, None, cells, status))
     if any(answer.task for answer in layout.answers):
         for answer, run in zip(layout.answers, wide, strict=True):
             yield _Piece(at, answer.task, None, [run])
         return
-    answers = statuses = None
-    if layout.label:
-        answers, statuses = _cells(
-            layout, layout.label, study, is_llm="llm" in layout.roles.values()
-        )
+    long = layout.label and _cells(layout, layout.label, study, "llm" in layout.roles.values())
     questions = sorted(frame[QUESTION].drop_nulls().unique()) if QUESTION in frame else []
     questions = list({fold(question): question for question in questions}.values())
     column = layout.task or (QUESTION if len(questions) > 1 else None)
@@ -176,16 +159,14 @@ def _pieces(at: int, layout: Layout, study: Study) -> Iterator[_Piece]:
                 f"{rows[0] + 1 if rows is not None else 1:,}. Fill it in, or delete the row."
             )
         runs = [run if rows is None else run.only(rows) for run in wide]
-        if answers is not None:
-            runs += _long_runs(at, layout, answers, statuses, rows)
+        runs += _long_runs(at, layout, *long, rows) if long else ()
         yield _Piece(at, task, rows, runs, questions[0] if len(questions) == 1 else "")
 
 
 def _long_runs(
     at: int, layout: Layout, answers: pl.Series, statuses: Ints | None, rows: Ints | None
 ) -> Iterator[Run]:
-    frame = layout.grid.frame
-    groups = list(_groups(frame[layout.annotator or ""], rows))
+    groups = list(_groups(layout.grid.frame[layout.annotator or ""], rows))
     # One gather for all annotators, and then slices, keeps thousands of sparse raters cheap.
     in_order = answers.gather(np.concatenate([own for _, own in groups]))
     keys, end = dictionary_keys(in_order) if in_order.dtype == RAW else None, 0
@@ -194,15 +175,8 @@ def _long_runs(
         raw = in_order.slice(start, len(own))
         if name in layout.roles:
             status = None if statuses is None else statuses[own]
-            yield Run(
-                at,
-                name,
-                layout.roles[name],
-                own,
-                raw,
-                status,
-                None if keys is None else keys[start:end],
-            )
+            own_keys = None if keys is None else keys[start:end]
+            yield Run(at, name, layout.roles[name], own, raw, status, own_keys)
         elif not name and (raw.cast(pl.String).str.strip_chars() != "").any():
             raise AnnotauditError(
                 f"{layout.grid.name}: data row {own[raw.is_not_null().arg_true()[0]] + 1:,} has "
@@ -217,9 +191,8 @@ def _groups(column: pl.Series, rows: Ints | None) -> Iterator[tuple[str, Ints]]:
     groups = pl.DataFrame({"value": values, "row": positions}).group_by("value").agg("row")
     groups = groups.with_columns(pl.col("value").cast(pl.String).fill_null("")).sort("value")
     ends = groups["row"].list.len().cum_sum().to_numpy()
-    for value, own in zip(
-        groups["value"], np.split(groups["row"].explode().to_numpy(), ends[:-1]), strict=True
-    ):
+    parts = np.split(groups["row"].explode().to_numpy(), ends[:-1])
+    for value, own in zip(groups["value"], parts, strict=True):
         yield value if value.strip() else "", own
 
 
@@ -243,22 +216,20 @@ def _vocabulary(runs: list[Run]) -> set[str]:
 
 def _share(piece: _Piece, tasks: dict[str, TaskRuns]) -> None:
     """An LLM's reply that has a field for each task answers them all."""
-    shared, piece.runs = (
-        [r for r in piece.runs if r.role == "llm"],
-        [r for r in piece.runs if r.role != "llm"],
-    )
+    shared = [run for run in piece.runs if run.role == "llm"]
+    piece.runs = [run for run in piece.runs if run.role != "llm"]
     for task in tasks.values() if shared else ():
         task.runs += shared
         task.rows[piece.grid] = None
 
 
-def _place(piece: _Piece, layout: Layout, tasks: dict[str, TaskRuns], joined: Join) -> list[str]:
+def _assign(piece: _Piece, layout: Layout, tasks: dict[str, TaskRuns], joined: Join) -> list[str]:
     """Answers from a grid that names no task go to the task that the grid's content points to."""
     grid = layout.grid
     stem = f"_{'_'.join(words(grid.stem))}_"
     fitting = [name for name in tasks if f"_{'_'.join(words(name))}_" in stem]
     if len(fitting) != 1:
-        if _place_by_item(piece, tasks, joined):
+        if _assign_by_item(piece, tasks, joined):
             return []
         own = _vocabulary(piece.runs)
         fitting = [name for name, task in tasks.items() if own & _vocabulary(task.runs)]
@@ -272,7 +243,7 @@ def _place(piece: _Piece, layout: Layout, tasks: dict[str, TaskRuns], joined: Jo
     return [f"Took the answers in {grid.name} to be for the task '{fitting[0]}'."]
 
 
-def _place_by_item(piece: _Piece, tasks: dict[str, TaskRuns], joined: Join) -> bool:
+def _assign_by_item(piece: _Piece, tasks: dict[str, TaskRuns], joined: Join) -> bool:
     """Possible when each of the grid's items is in exactly one task."""
     unknown, several = -1, -2
     task_of = np.full(len(joined.ids), unknown)
@@ -298,9 +269,9 @@ def _unify_annotators(tasks: dict[str, TaskRuns], study: Study) -> None:
     for task in tasks.values():
         for run in task.runs:
             counts[run.annotator, run.role] += len(run.raw)
-    typed = {name_key(name): name.strip() for name in NamedRoles(study).literal_names}
+    literal = dict.fromkeys(NamedRoles(study).literal_names)
+    typed = {name_key(name): name.strip() for name in literal}
     spellings = commonest_spellings({name: count for (name, _), count in counts.items()})
-    literal = set(NamedRoles(study).literal_names)
     shown: dict[str, str] = {}
     roles: dict[str, Role] = {}
     for name, role in sorted(counts):
@@ -318,9 +289,4 @@ def _unify_annotators(tasks: dict[str, TaskRuns], study: Study) -> None:
             "and the others with --human."
         )
     for task in tasks.values():
-        task.runs = [
-            run
-            if shown[run.annotator] == run.annotator
-            else replace(run, annotator=shown[run.annotator])
-            for run in task.runs
-        ]
+        task.runs = [replace(run, annotator=shown[run.annotator]) for run in task.runs]
