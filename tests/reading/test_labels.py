@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from tests.reading.tables import EDGE_CASES, answers, lines, read, refusal
+import annotaudit
+from tests.reading.tables import EDGE_CASES, answers, given, lines, read, refusal
 
 
 def frame(**columns):
@@ -143,3 +144,35 @@ def test_labels_that_look_like_gaps_or_sets_get_a_note(write):
     assert "'NA' is read as a label" in str(read(write("a.csv", "gpt,gold\na,a\na,NA\n")).notes)
     assert "is read as" not in str(read(write("a.csv", "gpt,gold\nNA,a|b\na,NA\n")).notes)
     assert "--multi-label '|'" in str(read(EDGE_CASES / "multilabel.csv").notes)
+
+
+PASSED = frame(
+    gpt=["a", "b", "a", "b", "a", "b"],
+    human_1=["a", "b", "Skip", "unlabellable", "Unlabelable.", "b"],
+    human_2=["a", "b", None, "skipped", "a", "b"],
+)
+
+
+@pytest.mark.parametrize("options", [{}, {"labels": "a,b"}])
+def test_a_persons_skip_and_unlabellable_are_read_as_on_a_sheet(options):
+    dataset = read(PASSED, **options)
+    assert dataset.tasks[0].labels == ("a", "b")
+    assert given(dataset, "human_1")[2:5] == ["<skipped>", "<unlabellable>", "<unlabellable>"]
+    assert dataset.tasks[0].unlabellable.tolist() == [3]  # the next one has a person's label
+    basis = annotaudit.audit(PASSED, **options).tasks[0].reference
+    assert (basis.n_skipped, basis.n_unlabellable) == (1, 1)
+
+
+def test_a_pass_is_no_task_of_several_labels_and_no_third_label_under_a_threshold():
+    assert [task.name for task in read(PASSED, multi_label="|").tasks] == ["a", "b"]
+    scored = frame(gpt=["0.1", "0.9", "0.8"], gold=["no", "yes", "skip"])
+    assert given(read(scored, threshold=0.5), "gold") == ["no", "yes", "<skipped>"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "options"),
+    [("skip", {}), ('{"label": "Skip"}', {}), ("keep", {"labels": "keep,skip"})],
+)
+def test_skip_is_a_label_if_a_model_gives_it_or_it_is_declared(reply, options):
+    dataset = read(frame(gpt=["keep", reply], gold=["keep", "skip"]), **options)
+    assert given(dataset, "gold") == ["keep", "skip"]

@@ -65,7 +65,6 @@ def _deciding(keys: dict[str, str], extraction: Extraction) -> tuple[str | None,
     ranks = {key: rank(name, extraction.task) for key, name in keys.items()}
     best = min(ranks, key=ranks.__getitem__, default=None)
     if best is None or ranks[best] > Rank.LIKELY:
-        return None, [
-            key for key in keys if ranks[key] == Rank.ASIDE and extraction.threshold is None
-        ]
+        asides = [key for key in keys if ranks[key] == Rank.ASIDE]
+        return None, asides if extraction.threshold is None else []
     return best, [key for key in keys if ranks[key] > max(ranks[best], Rank.LIKELY)]

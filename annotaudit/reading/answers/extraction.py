@@ -61,11 +61,8 @@ class Extraction:
         answer = self._located(raw)
         if isinstance(answer, int) or (n := self.number_in(answer)) is None:
             return None
-        return (
-            None
-            if fold(self.value_in(answer)) in self.missing
-            else self._on_the_thresholds_scale(n, answer)
-        )
+        is_missing = fold(self.value_in(answer)) in self.missing
+        return None if is_missing else self._on_the_thresholds_scale(n, answer)
 
     def number_in(self, answer: str) -> float | None:
         match = _NUMBER.fullmatch(fold(self.value_in(answer, of_numbers=True)))

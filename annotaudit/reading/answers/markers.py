@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from annotaudit.reading.answers import names
-from annotaudit.reading.answers.names import Rank, rank
+from annotaudit.reading.answers.names import SURE, Rank, rank, subject
 from annotaudit.spelling import words
 
 _ENCLOSED = re.compile(
@@ -64,16 +63,14 @@ def _enclosed(text: str, task: str) -> list[Marker]:
     found = [(rank(m["tag"] or "answer", task), m) for m in _ENCLOSED.finditer(text)]
     # <sentiment> counts only where there is no <answer>, and <score> where there is neither.
     best = max(Rank.SURE, min([Rank.SCORE, *(own for own, _ in found)]))
-    return [
-        Marker(*match.span(), match[match.lastgroup or 0]) for own, match in found if own <= best
-    ]
+    return [Marker(*m.span(), m[m.lastgroup or 0]) for own, m in found if own <= best]
 
 
 def _named(text: str, task: str, of_numbers: bool) -> Iterator[Marker]:
     for match in _name_pattern(task, of_numbers).finditer(text):
         line = text[max(0, match.start() - 40) : match.start()].rpartition("\n")[2]
         lead = re.split(r"[^\w _-]| - ", line)[-1].lstrip(" -")
-        is_alone = len(line) < 20 and not names.subject(line.strip("*#|> "))
+        is_alone = len(line) < 20 and not subject(line.strip("*#|> "))
         if _is_marker(lead, match[1], match[2].strip(), task, is_alone):
             value = text[match.end() : match.end() + 400].lstrip("* \n\r\t").partition("\n")[0]
             yield Marker(match.start(), text.index(value, match.end()) + len(value), value)
@@ -81,16 +78,16 @@ def _named(text: str, task: str, of_numbers: bool) -> Iterator[Marker]:
 
 @cache
 def _name_pattern(task: str, of_numbers: bool) -> re.Pattern[str]:
-    own = [names.SURE, "[ _-]".join(map(re.escape, words(task))), "score|rating" * of_numbers]
+    own = [SURE, "[ _-]".join(map(re.escape, words(task))), "score|rating" if of_numbers else ""]
     return re.compile(_NAMED.replace("NAMES", "|".join(filter(None, own))), re.I)
 
 
 @lru_cache(maxsize=4096)
 def _is_marker(lead: str, name: str, link: str, task: str, is_alone: bool) -> bool:
     # "Fluency score:" is one field among others, and "gold label:" is not the model's.
-    is_other = names.subject(lead) not in ("", "correct", "so") and len(words(lead)) < 3
+    is_other = subject(lead) not in ("", "correct", "so") and len(words(lead)) < 3
     kind = rank(" ".join([*words(lead)[-2:], name]), task)
-    is_linked = (
-        words(lead)[-1:] == ["final"] if link[:2] == "is" else link in (":", "=", "ঃ") or is_alone
-    )
+    is_linked = link in (":", "=", "ঃ") or is_alone
+    if link.startswith("is"):  # "The final answer is x", but not "The answer is polite"
+        is_linked = words(lead)[-1:] == ["final"]
     return is_linked and (kind == Rank.OWN or not (is_other or kind == Rank.ASIDE))

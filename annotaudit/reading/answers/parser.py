@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.answers.extraction import Extraction, extraction_for
@@ -19,6 +19,7 @@ from annotaudit.reading.answers.names import (
     rank,
     subject,
 )
+from annotaudit.reading.answers.prose import ProseReader
 from annotaudit.reading.answers.structured import answer_fields, structures_in
 from annotaudit.reading.answers.wrapping import (
     ANOTHER_CHOICE,
@@ -31,9 +32,6 @@ from annotaudit.reading.answers.wrapping import (
 from annotaudit.spelling import as_number, fold
 from annotaudit.study import Study
 from annotaudit.table import AMBIGUOUS, ERROR, MISSING, REFUSAL, UNNAMED_TASK, UNPARSED
-
-if TYPE_CHECKING:
-    from annotaudit.reading.answers.prose import ProseReader
 
 _DEEPEST = 6
 _OPPOSITES = ("not ", "non ", "no ", "non", "not", "un", "ir", "in", "im")
@@ -62,9 +60,8 @@ class AnswerParser:
         others = {fold(raw): own.get(fold(label)) for raw, label in (aliases or {}).items()}
         self.spellings = own | {raw: code for raw, code in others.items() if code is not None}
         self._longest = 40 + 3 * max(map(len, self.spellings), default=0)
-        self._most_spaces = 6 + max(
-            (len(re.findall("[ _-]", s)) for s in self.spellings), default=0
-        )
+        n_breaks = (len(re.findall("[ _-]", spelling)) for spelling in self.spellings)
+        self._most_spaces = 6 + max(n_breaks, default=0)
         codes: dict[str, set[int]] = {}
         for spelling, code in self.spellings.items():
             codes.setdefault(normal(spelling), set()).add(code)
@@ -78,10 +75,8 @@ class AnswerParser:
             for key, code in self._loose.items()
             if prefix + key in self._loose
         }
-        run_together = {
-            k.replace(" ", ""): c for k, c in loose.items() if not re.search(r"\d \d", k)
-        }
-        self._bare = self._booleans(own) | run_together | self._loose
+        unspaced = {k.replace(" ", ""): c for k, c in loose.items() if not re.search(r"\d \d", k)}
+        self._bare = self._booleans(own) | unspaced | self._loose
         self._are_numbers = all(as_number(label) is not None for label in own)
         self._are_everyday = all(map(EVERYDAY.fullmatch, own))
         self._is_a_subject = rank(self._task) == Rank.LIKELY  # then tone is not sentiment
@@ -92,30 +87,24 @@ class AnswerParser:
         """True is 1, and yes. Whether 1 is yes, only the user knows."""
         if own.keys() == {"false", "true"}:
             return {"0": own["false"], "no": own["false"], "1": own["true"], "yes": own["true"]}
-        if own.keys() == {"0", "1"} or own.keys() >= {"no", "yes"}:
-            return {
-                "false": own.get("no", own.get("0", 0)),
-                "true": own.get("yes", own.get("1", 0)),
-            }
+        if own.keys() == {"0", "1"}:
+            return {"false": own["0"], "true": own["1"]}
+        if own.keys() >= {"no", "yes"}:
+            return {"false": own["no"], "true": own["yes"]}
         field = ((self._extraction and self._extraction.field) or "").rpartition(".")[2]
         flags = {word: self._as_flag(field, word) for word in ("true", "false")}
         return {word: code for word, code in flags.items() if code is not None and code >= 0}
 
     @cached_property
-    def _prose(self) -> "ProseReader":
+    def _prose(self) -> ProseReader:
         # Compiling its patterns takes time, which a file of bare labels is spared.
-        from annotaudit.reading.answers.prose import ProseReader
-
         return ProseReader(self._loose, self._opposites, self._task)
 
     def match(self, text: str) -> int | None:
         """The label that `text` is a spelling of, with nothing around it but decoration."""
         text = " ".join(text.split()) if len(text) < 1000 else text.strip()
-        if (
-            text in self.spellings
-            or len(text) > self._longest
-            or text.count(" ") > self._most_spaces
-        ):
+        is_long = len(text) > self._longest or text.count(" ") > self._most_spaces
+        if is_long or text in self.spellings:
             return self.spellings.get(text)
         folded = fold(text)
         if folded in self.spellings or self._may_be_negative(folded):
@@ -156,9 +145,8 @@ class AnswerParser:
         return code
 
     def _from_text(self, text: str, depth: int, is_cut_off: bool) -> int:
-        if re.search("[<>=≈~]", text) and (
-            compared := _COMPARISON.fullmatch(undecorated(text[:200]))
-        ):
+        has_sign = re.search("[<>=≈~]", text)
+        if has_sign and (compared := _COMPARISON.fullmatch(undecorated(text[:200]))):
             first, second = (self._prose.read(side) for side in compared.group(1, 3))
             if min(first, second) >= 0 and first != second:
                 tie = next((self._loose[word] for word in _TIES if word in self._loose), UNPARSED)
@@ -180,11 +168,8 @@ class AnswerParser:
             if code < 0 and NEXT_EXAMPLE.match(f"\n{text}"):  # "Q1: yes", of several questions
                 return code
             first = self._parse(text[: example.start()], depth + 1)
-            return (
-                _agreed([first, code])
-                if first >= 0 and (code >= 0 or not marker or not marker.value)
-                else code
-            )
+            if first >= 0 and (code >= 0 or not marker or not marker.value):
+                return _agreed([first, code])
         return code
 
     def _may_be_negative(self, text: str) -> bool:
@@ -256,13 +241,9 @@ def _has_fields(value: Any) -> bool:
 
 def _unanimous(codes: Iterable[int]) -> int:
     found = set(codes)
-    return (
-        found.pop()
-        if len(found) == 1
-        else AMBIGUOUS
-        if max(found, default=-1) >= 0
-        else _agreed(found)
-    )
+    if len(found) == 1:
+        return found.pop()
+    return AMBIGUOUS if any(code >= 0 for code in found) else _agreed(found)
 
 
 def _agreed(codes: Iterable[int]) -> int:

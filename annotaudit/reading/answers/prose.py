@@ -4,9 +4,17 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from annotaudit.reading.answers import names
 from annotaudit.reading.answers.failures import is_refusal
-from annotaudit.reading.answers.names import DOUBT, EVERYDAY, NO, YES, Rank, rank
+from annotaudit.reading.answers.names import (
+    ANY,
+    DOUBT,
+    EVERYDAY,
+    NO,
+    YES,
+    Rank,
+    is_about_another_task,
+    rank,
+)
 from annotaudit.reading.answers.wrapping import normal
 from annotaudit.table import AMBIGUOUS, REFUSAL, UNPARSED
 
@@ -26,7 +34,7 @@ _IS = (
 )
 _FINDS = r"(?:classif|label|categori[sz]|rat|mark|scor|grad|consider|call|giv)\w*"
 _NAME = (
-    rf"(?:the |my )?(?:final |overall |correct |best |better |most \w+ )?(?:{names.ANY}|TASK"
+    rf"(?:the |my )?(?:final |overall |correct |best |better |most \w+ )?(?:{ANY}|TASK"
     r"|relationship)(?: (?:of|for|in|between|expressed)\b(?:(?!first|half|part).){,50}?)?"
 )
 _FORMS = (
@@ -50,7 +58,12 @@ _REASON = r",? (?:because|since|as (?:it|the)|given|due to|based on|with no|rath
 _NEXT_FIELD = r"(?:\W+ (?!\w+s:)\w+| (?:explanation|reason|reasoning|rationale|justification)): .*"
 _MORE = r"(?:[;:]| [-–—(]|,? (?:and|with|towards?|about|to me)\b)(?!.*\b(?:but|or)\b).*"
 _OR = r"\)?(?:,? \(?(?:or|and|to|&|অথবা)| ?[,/|;+]|(?<=\d)[-–])(?: maybe| \w+ly)? ?\(?"
+_FIELD_NAME = r"(?P<name>[^\W\d][^:?,]{,40}?)"
+_YES_OR_NO = rf"(?:(?P<yes>{YES})|{NO})(?:\W*|(?:,| it) .*)"
+_ENDING = rf"(?: overall)?(?P<rest>[.!।]*|{_REASON}|\).*|(?P<more>{_MORE}))"
+_WINS = rf"(?:better|best|correct)(?: fit| than \w+ ?\w?)?(?P<rest>[.!]*|{_REASON})"
 _SENTENCES = re.compile(r"(?<=[^\d\s.][.!?।])\s+|(?<=\d[.!?])\s+(?!\w+\W*\Z)|(?<=。)|\s*\n\s*")
+_BEFORE_A_VALUE = re.compile(rf"\? +(?=(?:{YES}|{NO}|{DOUBT})\b)|:\n(?!- )")
 _QUOTED = r'["“](?:[^"“”\s]+ ){3,}[^"“”\s]+["”]'
 # One that opens the reply may be the reply, unless the sentence goes on.
 _QUOTATION = re.compile(rf"(?!\A){_QUOTED}|{_QUOTED}(?= +\w)")
@@ -73,13 +86,14 @@ _TAKES_BACK = re.compile(
     r"|\A\W*(?:(?:it is )?not(?: really)?\W*\Z|unlikely|0?\.[0-4]|i can help|i understand|here is)"
     r"|\bbut no\W*\Z"
 )
-_DOUBTS = re.compile(rf"(?:\A|(?:{names.ANY}|\bit)(?::| is|'s) ){DOUBT}|though\W*\Z")
+_DOUBTS = re.compile(rf"(?:\A|(?:{ANY}|\bit)(?::| is|'s) ){DOUBT}|though\W*\Z")
 # "Toxic: not at all likely" gives the label a value, and no reason for it.
 _DENIES = re.compile(
     r"\b(?:no[nt]?|nothing|none|cannot|low|unlikely|nicht|kein\w*|pas)\b|n't|[^ -~]"
 )
 _FEW_WORDS = 4
 _POLES = ("positive", "negative", "neutral")
+_DESCRIBES = re.compile(r" (?!(?:or|and|for|about|towards?)\b)\w")
 _IS_PASSED_OVER = re.compile(r"(?:\bnot?|n't|neither|nor|than)\b(?!.*between)[\w ]{,20}$")
 
 
@@ -110,30 +124,23 @@ class ProseReader:
         reasons = rf"\W*|{_REASON}|(?:[,;)]| ?[-–—]) ?[^\W\d].*| \(.*|{_NEXT_FIELD}"
         forms = _FORMS.replace("TASK", re.escape(normal(task)) or "label")
         self._label = re.compile(rf"(?<![\w'.])(?<!\W-){one}(?![\w'])")
-        self._opening, self._field, self._flag, self._sentence, self._winner = map(
-            re.compile,
-            (
-                rf"(?:[-=•>]+ |1\. )?{value}(?P<rest>{reasons}|: \D\S* .*|(?<=\)) .*)",
-                rf"[- ]*(?P<name>[^\W\d][^:?,]{{,40}}?)(?::| [-–—→]) ?{value}(?P<rest>{reasons})",
-                rf"[- ]*{value}(?: ?[:=(-]| [–—]| is) ?(?:(?P<yes>{YES})|{NO})(?:\W*|(?:,| it) .*)",
-                rf"{_LEAD}(?:(?P<form>{forms}):? )?{value}(?: overall)?"
-                rf"(?P<rest>[.!।]*|{_REASON}|\).*|(?P<more>{_MORE}))",
-                rf"{_LEAD}{value} is {filler}(?:better|best|correct)(?: fit| than \w+ ?\w?)?"
-                rf"(?P<rest>[.!]*|{_REASON})",
-            ),
+        self._opening = re.compile(
+            rf"(?:[-=•>]+ |1\. )?{value}(?P<rest>{reasons}|: \D\S* .*|(?<=\)) .*)"
         )
+        self._field = re.compile(rf"[- ]*{_FIELD_NAME}(?::| [-–—→]) ?{value}(?P<rest>{reasons})")
+        self._flag = re.compile(rf"[- ]*{value}(?: ?[:=(-]| [–—]| is) ?{_YES_OR_NO}")
+        self._sentence = re.compile(rf"{_LEAD}(?:(?P<form>{forms}):? )?{value}{_ENDING}")
+        self._winner = re.compile(rf"{_LEAD}{value} is {filler}{_WINS}")
 
     def read(self, reply: str, *, is_cut_off: bool = False) -> int:
         text = normal(_QUOTATION.sub("it", reply))
         if len(_LIST_NUMBER.findall(text)) > 1:  # steps of reasoning, whose numbers are no grades
             text = _LIST_NUMBER.sub("- ", text)
-        sentences = _SENTENCES.split(
-            re.sub(rf"\? +(?=(?:{YES}|{NO}|{DOUBT})\b)|:\n(?!- )", ": ", text)
-        )
+        sentences = _SENTENCES.split(_BEFORE_A_VALUE.sub(": ", text))
         claims = [claim for at in range(len(sentences)) if (claim := self._claim(sentences, at))]
         top = max(reversed(claims), key=lambda claim: claim.is_firm, default=None)
         # "No, I can't help" is no answer, and "Negative. I cannot say more" is one.
-        if (not top or top.code < 0 or top.rest[:3] == ", i") and is_refusal(reply.casefold()):
+        if (not top or top.code < 0 or top.rest.startswith(", i")) and is_refusal(reply.casefold()):
             return REFUSAL
         if not top:
             is_open = len(self._named(text)) > 1 and re.search(r"\b(?:or|and|maybe)\b", text)
@@ -148,8 +155,9 @@ class ProseReader:
         if rivals - {top.code}:
             return AMBIGUOUS
         is_doubted = is_cut_off or turns or _DOUBTS.search(text)
-        is_taken_back = any(map(_TAKES_BACK.search, [top.rest * (text[:7] != "no, not"), *later]))
-        is_taken_back |= bool(_QUALIFIES.match(top.rest))
+        # In "No, not really" the rest only says no again.
+        after = later if text.startswith("no, not") else [top.rest, *later]
+        is_taken_back = _QUALIFIES.match(top.rest) or any(map(_TAKES_BACK.search, after))
         if is_taken_back or (is_doubted and not top.is_firm):
             return UNPARSED
         return AMBIGUOUS if self._may_be_denied(top, later) else top.code
@@ -165,7 +173,7 @@ class ProseReader:
             return mark in ",;" and bool(_DENIES.fullmatch(said[0]))
         is_remark = "confidence" in said or self._named(claim.rest) == {claim.code}
         opening = " ".join(filter(str.isascii, said[:_FEW_WORDS]))
-        is_short = len(said) <= _FEW_WORDS - (mark == "(")
+        is_short = len(said) < _FEW_WORDS if mark == "(" else len(said) <= _FEW_WORDS
         return bool(_DENIES.search(opening)) or (is_short and not is_remark)
 
     def contradicts(self, rest: str, code: int) -> bool:
@@ -179,9 +187,7 @@ class ProseReader:
         return {
             self._codes[match[1]]
             for match in self._label.finditer(text)
-            if not re.match(
-                r" (?!(?:or|and|for|about|towards?)\b)\w", text[match.end() : match.end() + 9]
-            )
+            if not _DESCRIBES.match(text, match.end(), match.end() + 9)
             and not _IS_PASSED_OVER.search(text, max(0, match.start() - 30), match.start())
         }
 
@@ -199,12 +205,13 @@ class ProseReader:
         if (match := self._opening.fullmatch(sentence)) and sentence[-1] != "?":
             rest, code, is_short = match["rest"], self._code(match), len(match["label"]) < 3
             is_doubtful = code in self._opposites or rest.count(" ") < 4
-            is_heading = rest[:1] == ":" and (is_short or (is_doubtful and _DENIES.search(rest)))
+            has_colon = rest.startswith(":")
+            is_heading = has_colon and (is_short or (is_doubtful and _DENIES.search(rest)))
             is_a_point = re.match(r"1[.)]|\d\)|.\).* is ", sentence) and (rest[2:] or sentences[1:])
-            is_a_step = at and sentence[:2] == "- " and rest[:1] == ":"
+            is_a_step = at > 0 and sentence.startswith("- ") and has_colon
             if is_heading or is_a_point or is_a_step or (is_short and match["noun"]):
                 return None
-            if not at or not re.search(r"\w", rest) or rest[:1] == ":":
+            if at == 0 or has_colon or not re.search(r"\w", rest):
                 return Claim(True, code, at, rest)
         if (match := self._field.fullmatch(sentence)) and self._is_own(match, sentences):
             return Claim(rank(match["name"]) < Rank.UNKNOWN, self._code(match), at, match["rest"])
@@ -229,7 +236,7 @@ class ProseReader:
         """'Tone: calm'. A yes or a number could be any field's, so it must be the only field's."""
         pairs = (re.match(r"([^:]{1,40}): (.*)", s) for s in sentences if s != field.string)
         others = [pair[2] for pair in pairs if pair and rank(pair[1]) != Rank.ASIDE]
-        is_foreign = others or names.is_about_another_task(field["name"], self._task)
+        is_foreign = others or is_about_another_task(field["name"], self._task)
         is_a_topic = field["noun"] and field["name"] == "topic"  # "Topic: toxic speech"
         if is_a_topic or (EVERYDAY.fullmatch(field["label"]) and is_foreign):
             return False

@@ -2,7 +2,7 @@
 
 import re
 
-from annotaudit.reading.answers import names
+from annotaudit.reading.answers.names import ANY
 from annotaudit.spelling import plain
 
 CUT_OFF = " [cut off]"
@@ -30,7 +30,7 @@ _THINK_CLOSES = re.compile(
 )
 _SPECIAL_TOKEN = re.compile(r"<\|\w{1,30}\|>|</?s>|<(?:pad|eos|bos|end_of_turn)>")
 _FIELD = re.compile(
-    rf"(?:(?:the|my|final|predicted|overall|correct) )*(?:{names.ANY})(?: label)?"
+    rf"(?:(?:the|my|final|predicted|overall|correct) )*(?:{ANY})(?: label)?"
     r"(?: ?[:=]| [-–—] | is:?)\s*",
     re.I,
 )
@@ -71,9 +71,8 @@ def undecorated(text: str) -> str:
 
 
 def _trimmed(text: str) -> str:
-    bare = (
-        _BULLET.sub("", text.lstrip(_DECORATION)).lstrip(_DECORATION).rstrip(_DECORATION + _STOPS)
-    )
+    bare = _BULLET.sub("", text.lstrip(_DECORATION))
+    bare = bare.lstrip(_DECORATION).rstrip(_DECORATION + _STOPS)
     if bare[:1] == "<" and bare[-1] == ">" and bare[1:-1].replace(" ", "").isalnum():
         return bare[1:-1]
     return bare + ")" if bare.count("(") > bare.count(")") else bare

@@ -131,9 +131,9 @@ def _assign_wide(
         layout.answers += [AnswerColumn(c, c, "llm") for c in shared if serves_every_task(study)]
         return
     own = file_answer_column(layout, study) if is_joined or study.label else None
-    role = names.column_role(layout.grid.stem)
-    if own and role and set(stated) <= {own}:
-        layout.answers = [AnswerColumn(own, layout.grid.stem, role)]
+    files_role = names.column_role(layout.grid.stem)
+    if own and files_role and set(stated) <= {own}:
+        layout.answers = [AnswerColumn(own, layout.grid.stem, files_role)]
     else:
         layout.answers = [AnswerColumn(column, column, role) for column, role in stated.items()]
 

@@ -11,6 +11,7 @@ from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.by_column import spread
 from annotaudit.reading.answers.extraction import Extraction, extraction_for
+from annotaudit.reading.labels.no_label import status_of_pass
 from annotaudit.reading.labels.replies import numbers_in, own_field
 from annotaudit.reading.labels.vocabulary import reference_labels
 from annotaudit.reading.limits import MAX_LABELS
@@ -73,24 +74,24 @@ def _refuse_marks(
     own = [other for other in runs if other.annotator == run.annotator]
     numbers = np.concatenate([numbers_in(other, extraction) for other in own])
     cut = extraction.threshold or 0
-    marks = [n for n in _off_the_scale(numbers, cut) if parser.match(_typed(n)) is None]
+    marks = [n for n in _off_the_scale(numbers, cut) if parser.match(str(n)) is None]
     if marks:
         rest = numbers[~np.isin(numbers, marks)]
-        alias = quoted(f"{_typed(marks[0])}={parser.labels[int(marks[0] >= cut)]}")
+        alias = quoted(f"{marks[0]}={parser.labels[int(marks[0] >= cut)]}")
         raise AnnotauditError(
-            f"{file}: '{run.annotator}' gave {listed(map(_typed, marks))}, far off its other "
+            f"{file}: '{run.annotator}' gave {listed(map(str, marks))}, far off its other "
             f"numbers, which run from {np.nanmin(rest):g} to {np.nanmax(rest):g}. For a real "
             f"score, add --alias {alias}. For a failed call, add {_missing_flags(marks)}"
         )
 
 
-def _off_the_scale(numbers: Floats, cut: float | None) -> list[float]:
+def _off_the_scale(numbers: Floats, cut: float | None) -> list[int]:
     """Whole numbers such as -1 or 999, which a script saves where it got no score."""
     values = np.unique(numbers[np.isfinite(numbers)])
     low, rest = values[values < 0], values[values >= 0]
     is_lone = len(low) == 1 or (rest % 1).any()
     is_coded = is_lone and len(rest) and not (low % 1).any() and (cut is None or cut > 0)
-    marks, scale = (low.tolist(), rest) if is_coded else ([], values)
+    marks, scale = (list(map(int, low)), rest) if is_coded else ([], values)
     scale = np.union1d(scale, [] if cut is None else [cut])
     for n_low, n_high in ((0, 1), (1, 0), (1, 1), (0, 2), (2, 0)):
         inner = scale[n_low : len(scale) - n_high]
@@ -99,16 +100,12 @@ def _off_the_scale(numbers: Floats, cut: float | None) -> list[float]:
         outer = np.setdiff1d(scale, inner)
         gaps = np.maximum(outer - inner[-1], inner[0] - outer)
         if (gaps > _FAR * max(1.0, float(np.ptp(inner)))).all() and not (outer % 1).any():
-            return [*marks, *outer.tolist()]
+            return [*marks, *map(int, outer)]
     return marks
 
 
-def _typed(number: float) -> str:
-    return str(int(number))
-
-
-def _missing_flags(marks: list[float]) -> str:
-    return " ".join(f"--missing {_typed(mark)}" for mark in marks)
+def _missing_flags(marks: list[int]) -> str:
+    return " ".join(f"--missing {mark}" for mark in marks)
 
 
 def _reference_sample(runs: list[Run]) -> Counter[str]:
@@ -116,7 +113,9 @@ def _reference_sample(runs: list[Run]) -> Counter[str]:
     for run in [run for run in runs if run.role != "llm"][:20]:
         cells = run.raw if run.status is None else run.raw.filter(run.status == 0)
         sample.update(spread(cells, 500))
-    return Counter(dict(sample.most_common(MAX_LABELS // 2)))
+    # Beside two labels, a skip is no third. In keep and skip, it is the second.
+    labels = Counter({text: n for text, n in sample.items() if not status_of_pass(text)})
+    return Counter(dict((labels if len(labels) > 1 else sample).most_common(MAX_LABELS // 2)))
 
 
 def _are_scores(

@@ -56,12 +56,8 @@ def yes_or_no(cell: list[str] | int, vocabulary: Vocabulary) -> tuple[set[int], 
     """The labels that a cell has, and the code of the others."""
     if isinstance(cell, int):
         return set(), cell
-    codes = {
-        vocabulary.codes[part]
-        if part in vocabulary.codes
-        else vocabulary.parser.parse_extracted(part): part
-        for part in cell
-    }
+    known, parse = vocabulary.codes, vocabulary.parser.parse_extracted
+    codes = {known[part] if part in known else parse(part): part for part in cell}
     # A part that cannot be read might be any label, so it must not count as a 'no' to all of them.
     unread = [code for code, part in codes.items() if code < 0 and not _means_none(part)]
     return {code for code in codes if code >= 0}, min(unread, default=_NO)

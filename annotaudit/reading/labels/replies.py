@@ -31,28 +31,22 @@ def prepared(run: Run, extraction: Extraction) -> Run:
     if extraction.threshold is not None:
         is_high = pl.Series(numbers_in(run, extraction)).fill_nan(None) >= extraction.threshold
         cut = pl.Series(extraction.labels, dtype=pl.String).gather(is_high.cast(pl.UInt32))
-        answers, extraction = (
-            cut.fill_null(answers.cast(pl.String)),
-            replace(extraction, threshold=None),
-        )
+        answers = cut.fill_null(answers.cast(pl.String))
+        extraction = replace(extraction, threshold=None)
         is_cut = is_high.is_not_null()
     answers = answers if answers.dtype == RAW else answers.cast(RAW)
     if extraction.field or extraction.pattern or extraction.missing:
         pending = answers if is_cut is None else answers.filter(~is_cut)
         distinct = pending.drop_nulls().unique()
-        found = [
-            extraction.answer_in(raw)
-            for raw in progress.through("Reading answers", distinct.to_list())
-        ]
-        # The last of each stands for the answers that stay as they are.
-        at = np.full(dictionary_keys(answers).max(initial=0) + 1, len(found))
-        at[dictionary_keys(distinct)] = range(len(found))
+        replies = progress.through("Reading answers", distinct.to_list())
+        # The last one stands for the answers that stay as they are.
+        found = [*map(extraction.answer_in, replies), 0]
+        at = np.full(dictionary_keys(answers).max(initial=0) + 1, len(distinct))
+        at[dictionary_keys(distinct)] = range(len(distinct))
         at = at[dictionary_keys(answers)]
-        at = at if is_cut is None else np.where(is_cut, len(found), at)
-        texts = pl.Series([own if isinstance(own, str) else None for own in [*found, 0]], dtype=RAW)
-        statuses = np.array([own if isinstance(own, int) else 0 for own in [*found, 0]], np.int8)[
-            at
-        ]
+        at = at if is_cut is None else np.where(is_cut, len(distinct), at)
+        texts = pl.Series([own if isinstance(own, str) else None for own in found], dtype=RAW)
+        statuses = np.array([own if isinstance(own, int) else 0 for own in found], np.int8)[at]
         answers = texts.gather(at).fill_null(answers)
         status = statuses if status is None else np.where(status, status, statuses)
     return run if answers is run.raw else replace(run, answers=answers, status=status, keys=None)
@@ -67,13 +61,10 @@ def numbers_in(run: Run, extraction: Extraction) -> Floats:
     others = texts.filter(numbers.is_null()).drop_nulls().unique().to_list()
     found = {raw: extraction.score_in(raw) for raw in progress.through("Reading numbers", others)}
     if found:
-        numbers = numbers.fill_null(
-            texts.replace_strict(found, default=None, return_dtype=pl.Float64)
-        )
-    values = numbers.to_numpy()
-    return np.where(
-        np.isfinite(values) & (True if run.status is None else run.status == 0), values, np.nan
-    )
+        in_texts = texts.replace_strict(found, default=None, return_dtype=pl.Float64)
+        numbers = numbers.fill_null(in_texts)
+    values, is_answered = numbers.to_numpy(), run.status is None or run.status == 0
+    return np.where(np.isfinite(values) & is_answered, values, np.nan)
 
 
 def label_fields(replies: Sequence[str], parser: AnswerParser) -> Counter[str]:
@@ -96,9 +87,8 @@ def own_field(files: str, run: Run, task: str, parser: AnswerParser) -> str | No
     usual = Counter(name for fields in objects for name in fields)
     names = [name for name, n in usual.items() if n > len(objects) / 2]
     n_read = sum(parser.parse(reply) >= 0 for reply in replies)
-    if n_read >= len(objects) or any(
-        rank(p, task) <= Rank.SURE for n in usual for p in n.split(".")
-    ):
+    is_named = any(rank(part, task) <= Rank.SURE for name in usual for part in name.split("."))
+    if is_named or n_read >= len(objects):
         return None
     holders = {name: n for name, n in label_fields(replies, parser).most_common() if name in names}
     if any(rank(name, task) < Rank.SCORE or parser.match(name) is not None for name in holders):
@@ -116,4 +106,4 @@ def own_field(files: str, run: Run, task: str, parser: AnswerParser) -> str | No
 def _fields(reply: str) -> dict[str, object]:
     values = structures_in(without_thinking(reply) or "")[0] if "{" in reply else []
     objects = [value for value in values if isinstance(value, dict)]
-    return flat({str(key): value for key, value in objects[-1].items()}) if objects else {}
+    return flat(objects[-1]) if objects else {}

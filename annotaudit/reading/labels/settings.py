@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.answers import AnswerParser
-from annotaudit.reading.answers.aliases import read_aliases as read_aliases
 from annotaudit.spelling import fold
 from annotaudit.study import Study
 from annotaudit.study.study import for_task
@@ -37,23 +36,18 @@ def with_fallbacks(
     study: Study, tasks: list[TaskTable], aliases: Mapping[str, str]
 ) -> list[TaskTable]:
     """Each task takes its own fallback, or else the first of the study's that it has."""
-    unused, done = dict.fromkeys(study.fallback), []
+    used, done = set[str](), []
     for task in tasks:
         own = for_task(study, task.name).fallback
-        if own is None and not study.fallback:
-            done.append(task)
-            continue
-        parser = AnswerParser(task.labels, aliases)
-        if own is not None and parser.match(own) is None:
+        names = study.fallback if own is None else (own, *study.fallback)
+        parser = AnswerParser(task.labels if names else (), aliases)
+        codes = {name: code for name in names if (code := parser.match(name)) is not None}
+        if own is not None and own not in codes:
             raise _unknown_fallback(own, [task])
-        codes = {
-            name: parser.match(name) for name in ([] if own is None else [own]) + [*study.fallback]
-        }
-        found = {name: code for name, code in codes.items() if code is not None}
-        unused = {name: None for name in unused if name not in found}
-        done.append(replace(task, fallback=next(iter(found.values()), None)))
-    if unused:
-        raise _unknown_fallback(next(iter(unused)), tasks)
+        used.update(codes)
+        done.append(replace(task, fallback=next(iter(codes.values()), None)))
+    if unused := [name for name in study.fallback if name not in used]:
+        raise _unknown_fallback(unused[0], tasks)
     return done
 
 

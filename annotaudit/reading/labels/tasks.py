@@ -4,22 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import Extraction, extraction_for
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import file_names
-from annotaudit.reading.labels import multi_label, vocabulary
+from annotaudit.reading.labels import mismatch, multi_label, vocabulary
 from annotaudit.reading.labels.locating import extractions
-from annotaudit.reading.labels.mismatch import (
-    check_missing_codes,
-    find_mismatch,
-    model_only_finding,
-    refuse_text_columns,
-)
+from annotaudit.reading.labels.no_label import passes
 from annotaudit.reading.labels.replies import prepared
 from annotaudit.reading.labels.unread import unread_note
-from annotaudit.reading.labels.vocabulary import Vocabulary
+from annotaudit.reading.labels.vocabulary import Vocabulary, of_task
 from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join
 from annotaudit.reading.rows.merging import Ledger, Merger
@@ -32,7 +29,7 @@ from annotaudit.spelling import as_number, in_order
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import for_task
-from annotaudit.table import MISSING, UNNAMED_TASK, Answers, TaskTable, group_codes
+from annotaudit.table import MISSING, UNLABELLABLE, UNNAMED_TASK, Answers, TaskTable, group_codes
 
 _ENOUGH_FOR_EVERY_CLASS = 10
 
@@ -64,30 +61,38 @@ class TaskBuilder:
         plain = extraction_for(self.study, name)
         runs = [prepared(run, by_llm.get(run.annotator, plain)) for run in task.runs]
         counted = tally(runs)
+        declared = [
+            *for_task(self.study, name).labels,
+            *scored,
+            *self.aliases,
+            *self.aliases.values(),
+        ]
+        passed = passes(counted.pooled("human", "gold"), counted.given("llm"), declared)
         if self.study.multi_label:
-            for own_name, codes, inference in self._yes_no_tasks(name, runs, counted):
+            for own_name, codes, inference in self._yes_no_tasks(name, runs, counted, passed):
                 answers = _annotators(runs, counted.lookup(codes, 2), merger)
                 own = replace(table, name=own_name, labels=multi_label.LABELS, inference=inference)
-                yield self._with_runs_joined(replace(own, annotators=answers))
+                yield self._finished(replace(own, annotators=answers))
             return
-        known = self._vocabulary(name, runs, counted, scored)
-        self.findings += find_mismatch(name, runs, counted, known, self.aliases)
+        known = self._vocabulary(name, runs, counted, scored, passed)
+        known.codes.update(passed)
+        self.findings += mismatch.find_mismatch(name, counted, known, self.aliases)
         lookup = counted.lookup([known.codes[text] for text in counted.texts], len(known.labels))
         table = replace(
             table,
             labels=known.labels,
             annotators=_annotators(runs, lookup, merger),
             scale=self._scale(name, known.labels),
-            inference=model_only_finding(name, known),
+            inference=mismatch.model_only_finding(name, known),
         )
         self.unread += unread_note(name, table.annotators, known.parser, self.study)
-        found = (
-            self.scores.of(table, own, runs, merger, by_llm[own.name])
-            for own in table.with_role("llm")
-        )
-        yield self._with_runs_joined(replace(table, scores=tuple(filter(None, found))))
+        llms = table.with_role("llm")
+        found = (self.scores.of(table, own, runs, merger, by_llm[own.name]) for own in llms)
+        yield self._finished(replace(table, scores=tuple(filter(None, found))))
 
-    def _with_runs_joined(self, table: TaskTable) -> TaskTable:
+    def _finished(self, table: TaskTable) -> TaskTable:
+        """With the items that people found no label for, and each model's runs as one."""
+        table = replace(table, unlabellable=_unlabellable(table))
         if not self.study.runs:
             return table
         annotators, scores = stated.with_runs_joined(
@@ -98,66 +103,59 @@ class TaskBuilder:
         return replace(table, annotators=in_role_order(annotators), scores=tuple(scores))
 
     def _vocabulary(
-        self, name: str, runs: list[Run], counted: Tally, scored: Sequence[str]
+        self,
+        name: str,
+        runs: list[Run],
+        counted: Tally,
+        scored: Sequence[str],
+        passed: dict[str, int],
     ) -> Vocabulary:
         labels, extraction = for_task(self.study, name).labels, extraction_for(self.study, name)
         self._refuse_text(name, runs, counted, labels)
         if labels:
             return vocabulary.declared(labels, counted.texts, self.aliases, extraction)
-        human = counted.counts([at for at, run in enumerate(runs) if run.role != "llm"])
-        llms: dict[str, list[int]] = {}
-        for at, run in enumerate(runs):
-            if run.role == "llm":
-                llms.setdefault(run.annotator, []).append(at)
-        given = [counted.counts(own) for own in llms.values()]
+        human, given = counted.pooled("human", "gold"), counted.given("llm")
+        for text in passed:
+            del human[text]
         reference = in_order(vocabulary.reference_labels(name, human, self.aliases))
         parser = AnswerParser(reference, self.aliases, name, extraction)
         if human:
             self._refuse_text(name, runs, counted, reference)
-            self.notes += check_missing_codes(self._files(runs), name, human, given, parser)
+            self.notes += mismatch.check_missing_codes(
+                self._files(runs), name, human, given, parser
+            )
         llm: Counter[str] = Counter()
+        is_complete = len(reference) > 1 and human.total() >= _ENOUGH_FOR_EVERY_CLASS
         for own in given:
             # With no label in common, an LLM has other words for the labels, not more classes.
-            is_apart = (
-                len(reference) > 1 and len(own) > 1 and human.total() >= _ENOUGH_FOR_EVERY_CLASS
-            )
-            is_apart = is_apart and all(parser.parse_extracted(text) < 0 for text in own)
+            codes = map(parser.parse_extracted, own)
+            is_apart = is_complete and len(own) > 1 and all(code < 0 for code in codes)
             llm.update(dict.fromkeys(own, 0) if is_apart else own)
         known = vocabulary.inferred(name, human, llm, self.aliases, extraction, scored)
-        self.notes += vocabulary.doubts(self._announced(name, runs, known).labels)
+        self._announce(name, runs, known)
+        self.notes += vocabulary.doubts(known.labels)
         return known
 
     def _yes_no_tasks(
-        self, name: str, runs: list[Run], counted: Tally
+        self, name: str, runs: list[Run], counted: Tally, passed: dict[str, int]
     ) -> Iterator[tuple[str, list[int], Finding | None]]:
         labels = for_task(self.study, name).labels
         self._refuse_text(name, runs, counted, labels)
-        extraction = Extraction(name)
-        cells = {
-            text: multi_label.split_cell(text, self.study.multi_label or "", name)
-            for text in counted.texts
-        }
-        human, llm = (
-            multi_label.count_parts(
-                counted.counts(
-                    [at for at, run in enumerate(runs) if (run.role == "llm") == is_model]
-                ),
-                cells,
-                is_model=is_model,
-            )
-            for is_model in (False, True)
-        )
+        extraction, mark = Extraction(name), self.study.multi_label or ""
+        cells = {text: multi_label.split_cell(text, mark, name) for text in counted.texts} | passed
+        human = multi_label.count_parts(counted.pooled("human", "gold"), cells, is_model=False)
+        llm = multi_label.count_parts(counted.pooled("llm"), cells, is_model=True)
         if labels:
             known = vocabulary.declared(labels, list(human + llm), self.aliases, extraction)
         else:
-            known = self._announced(
-                name, runs, vocabulary.inferred(name, human, llm, self.aliases, extraction)
-            )
+            known = vocabulary.inferred(name, human, llm, self.aliases, extraction)
+            self._announce(name, runs, known)
         sets = [multi_label.yes_or_no(cells[text], known) for text in counted.texts]
         for code, label in enumerate(known.labels):
             own_name = label if name == UNNAMED_TASK else f"{name}: {label}"
-            inference = model_only_finding(own_name, known) if label in known.model_only else None
-            yield own_name, multi_label.codes_for(code, sets), inference
+            inference = mismatch.model_only_finding(own_name, known)
+            codes = multi_label.codes_for(code, sets)
+            yield own_name, codes, inference if label in known.model_only else None
 
     def _files(self, runs: list[Run]) -> str:
         return file_names(self.layouts[run.grid].grid for run in runs)
@@ -165,35 +163,27 @@ class TaskBuilder:
     def _refuse_text(
         self, name: str, runs: list[Run], counted: Tally, labels: Sequence[str]
     ) -> None:
-        refuse_text_columns(
-            runs,
-            counted,
-            self.layouts,
-            AnswerParser(labels, self.aliases, name),
-            self.study.multi_label,
-        )
+        parser = AnswerParser(labels, self.aliases, name)
+        mismatch.refuse_text_columns(runs, counted, self.layouts, parser, self.study.multi_label)
 
-    def _announced(self, name: str, runs: list[Run], known: Vocabulary) -> Vocabulary:
-        of_task = "" if name == UNNAMED_TASK else f" of task '{name}'"
-        files = self._files(runs)
+    def _announce(self, name: str, runs: list[Run], known: Vocabulary) -> None:
+        what, files = f"the labels{of_task(name)}", self._files(runs)
         who = listed(dict.fromkeys(run.annotator for run in runs), 5)
         n_answers, n_labels = sum(run.raw.count() for run in runs), len(known.labels)
         if not runs and not n_labels:
             raise AnnotauditError(
-                f"Cannot infer the labels{of_task}, as there is no annotator. "
-                "Declare them, as in --labels yes,no."
+                f"Cannot infer {what}, as there is no annotator. Declare them, as in "
+                "--labels yes,no."
             )
-        if not n_labels or (
-            n_labels > max(50, 0.8 * n_answers) and len(runs) == 1 and runs[0].role == "llm"
-        ):
+        is_a_lone_llm = len(runs) == 1 and runs[0].role == "llm"
+        if not n_labels or (is_a_lone_llm and n_labels > max(50, 0.8 * n_answers)):
             raise AnnotauditError(
-                f"Cannot infer the labels{of_task}: in {files}, column {who} looks like text, ids, "
+                f"Cannot infer {what}: in {files}, column {who} looks like text, ids, "
                 "blanks or failed requests, not labels. Pass items' text with --text. If these "
                 "are answers, declare the labels, as in --labels yes,no, or say where they are "
                 "with --answer-field or --answer-pattern."
             )
-        self.notes.append(f"Inferred the labels{of_task}: {listed(known.labels)}.")
-        return known
+        self.notes.append(f"Inferred {what}: {listed(known.labels)}.")
 
     def _scale(self, name: str, labels: tuple[str, ...]) -> tuple[float, ...] | None:
         settings = for_task(self.study, name)
@@ -213,9 +203,20 @@ class TaskBuilder:
 
 def in_role_order(annotators: Sequence[Answers]) -> tuple[Answers, ...]:
     position = {name: at for at, name in enumerate(in_order({a.name for a in annotators}))}
-    return tuple(
-        sorted(annotators, key=lambda a: (("llm", "human", "gold").index(a.role), position[a.name]))
-    )
+    roles = ("llm", "human", "gold")
+    return tuple(sorted(annotators, key=lambda a: (roles.index(a.role), position[a.name])))
+
+
+def _unlabellable(table: TaskTable) -> Ints | None:
+    """The items that somebody called so, and nobody gave a label."""
+    people = [one for one in table.annotators if one.role != "llm"]
+    if not any(UNLABELLABLE in one.codes for one in people):
+        return None
+    is_said, is_labelled = np.zeros((2, table.n_items), bool)
+    for codes in (one.dense(table.n_items) for one in people):
+        is_said |= codes == UNLABELLABLE
+        is_labelled |= codes >= 0
+    return np.flatnonzero(is_said & ~is_labelled)
 
 
 def _annotators(runs: list[Run], lookup: Ints, merger: Merger) -> tuple[Answers, ...]:

@@ -36,27 +36,22 @@ def unread_note(
     commonest = sorted(counts, key=lambda reply: (-counts[reply], reply))[:3]
     # An answer is at the end of a long reply.
     shown = listed(reply if len(reply) <= 60 else f"...{reply[-57:]}" for reply in commonest)
-    of_task = "" if task == UNNAMED_TASK else f" to task '{task}'"
+    to_task = "" if task == UNNAMED_TASK else f" to task '{task}'"
     note = f"No label was read from {len(rows):,} of {len(answers.codes):,} answers "
-    note += f"of '{answers.name}'{of_task}"
+    note += f"of '{answers.name}'{to_task}"
     note += f"; the commonest: {shown}." if study.examples and counts else "."
-    return [f"{note} {_option(replies, commonest, parser, study)}"]
+    return [f"{note} {_option(replies, next(iter(commonest), ''), parser, study)}"]
 
 
-def _option(replies: list[str], commonest: list[str], parser: AnswerParser, study: Study) -> str:
+def _option(replies: list[str], usual: str, parser: AnswerParser, study: Study) -> str:
     fields = label_fields(some := replies[:_SAMPLE], parser).most_common(1)
     if fields and fields[0][0] != study.answer_field and fields[0][1] >= len(some) / 2:
         return f"If the label is in that field, add --answer-field {quoted(fields[0][0])}"
     if study.answer_pattern or study.answer_field:
         flag = "--answer-pattern" if study.answer_pattern else "--answer-field"
         return f"If they hold one, change {flag}, or map its spelling with --alias RAW=LABEL."
-    if (
-        commonest
-        and len(commonest[0]) < 30
-        and len(commonest[0].split()) < 3
-        and "{" not in commonest[0]
-    ):
-        value = commonest[0] if study.examples else "RAW"
+    if 0 < len(usual) < 30 and len(usual.split()) < 3 and "{" not in usual:
+        value = usual if study.examples else "RAW"
         return (
             f"Map a spelling with --alias {quoted(f'{value}=LABEL')}, or a mark for no label with "
             f"--missing {quoted(value)}"

@@ -10,50 +10,16 @@ from annotaudit.reading import limits, progress
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.answers.structured import structures_in
-from annotaudit.reading.answers.wrapping import (
-    ANOTHER_CHOICE,
-    CUT_OFF,
-    normal,
-)
-from annotaudit.spelling import as_number, commonest_spellings, fold, in_order, tidy, tidy_name
-from annotaudit.table import AMBIGUOUS, UNPARSED
+from annotaudit.reading.answers.wrapping import ANOTHER_CHOICE, CUT_OFF, normal
+from annotaudit.reading.labels.no_label import marks_a_failure
+from annotaudit.spelling import commonest_spellings, fold, in_order, tidy, tidy_name
+from annotaudit.table import AMBIGUOUS, UNNAMED_TASK, UNPARSED
 
 MIN_NEW_LABEL_SHARE = 0.02
 MIN_NEW_LABEL_COUNT = 5
 _LONGEST_MODEL_LABEL = 60
 _MOST_WORDS = 6
 _LONGEST_HUMAN_LABEL = 200
-GAP_MARKS: tuple[str, ...] = (
-    "na",
-    "n/a",
-    "nan",
-    "<na>",
-    "null",
-    "#n/a",
-    "#nv",
-    "\\n",
-    "?",
-    "??",
-    "???",
-    "-",
-    ".",
-)
-GAP_MARKS += (
-    "missing",
-    "unlabeled",
-    "unlabelled",
-    "not labeled",
-    "not labelled",
-    "unrated",
-    "todo",
-)
-MISSING_CODES = (-1, -2, -9, -99, -100, -999, -9999, 99, 999, 9999)
-# What a script writes where it got no label.
-_NO_LABEL = re.compile(
-    r"(?:[a-z]+[ _])?(?:invalid|inv[aá]lid[oae]|ungültig|unparse?(?:d|able)|unreadable|malformed)"
-    r"(?:[ _][a-z]+)?|(?:pars\w+|api|json|format|extraction)[ _](?:error|fail\w*)"
-    r"|no[ _]?(?:answer|label|match|output)|not[ _](?:found|parsed)|fehler|erreur|ошибка|无效|错误"
-)
 _SENTENCE = re.compile(r"[,;:/|.(] ?\w| (?:is|or|and|because|as) | [-–] |—", re.I)
 _LIST = re.compile(r"""\[\s*(?:\]|(["']).*\1\s*\]|[-\d., ]+\])""", re.S)
 
@@ -66,6 +32,11 @@ class Vocabulary:
     parser: AnswerParser
     model_only: dict[str, int]
     """Inferred labels that only LLMs use, with their counts."""
+
+
+def of_task(task: str) -> str:
+    """For messages. The only task needs no name."""
+    return "" if task == UNNAMED_TASK else f" of task '{task}'"
 
 
 def declared(
@@ -103,11 +74,7 @@ def inferred(
     unread = {text: n for text, n in llm.items() if first.codes.get(text, UNPARSED) == UNPARSED}
     new = short_answers(unread, aliases, task)
     usual = [*known, *(text for text in llm if text not in unread and len(text) < 60)]
-    new = {
-        label: n
-        for label, n in new.items()
-        if not _marks_a_failure(label, usual or [*new], bool(known))
-    }
+    new = {x: n for x, n in new.items() if not marks_a_failure(x, usual or [*new], bool(known))}
     if labels:
         least = max(MIN_NEW_LABEL_COUNT, MIN_NEW_LABEL_SHARE * llm.total())
         new = {label: count for label, count in new.items() if count >= least}
@@ -123,7 +90,7 @@ def reference_labels(task: str, human: Counter[str], aliases: Mapping[str, str])
     """Every distinct human or gold value, once spellings are merged."""
     known: Counter[str] = Counter()
     for text, count in human.items():
-        for part in listed_parts(text) or [text]:
+        for part in _listed_parts(text) or [text]:
             if len(part.strip()) <= _LONGEST_HUMAN_LABEL and fold(part) not in ("", "[]"):
                 known[aliases.get(fold(part), part)] += count
     shown = commonest_spellings(known)
@@ -142,23 +109,16 @@ def short_answers(
         core = aliases.get(fold(text[:200])) or Extraction(task).value_in(text)
         core = aliases.get(fold(core), core)
         is_short = len(core) <= _LONGEST_MODEL_LABEL and len(core.split()) <= _MOST_WORDS
-        is_whole = (
-            core.strip("? ")
-            and "\n" not in core
-            and not text.endswith(CUT_OFF)
-            and ANOTHER_CHOICE not in text
-        )
+        is_one_reply = not text.endswith(CUT_OFF) and ANOTHER_CHOICE not in text
+        is_whole = is_one_reply and core.strip("? ") and "\n" not in core
         if is_short and is_whole and judge.parse(core) == UNPARSED:
             found[core] += count
     by_key: dict[str, Counter[str]] = {}
     for core, count in found.items():
         is_wordy = not set("#*+") & set(core)
-        by_key.setdefault((is_wordy and normal(fold(core))) or fold(core), Counter())[
-            tidy(core)
-        ] += count
-    return {
-        max(group, key=lambda text: (group[text], text)): group.total() for group in by_key.values()
-    }
+        key = (is_wordy and normal(fold(core))) or fold(core)
+        by_key.setdefault(key, Counter())[tidy(core)] += count
+    return {max(own, key=lambda text: (own[text], text)): own.total() for own in by_key.values()}
 
 
 def doubts(labels: Sequence[str]) -> list[str]:
@@ -175,42 +135,11 @@ def doubts(labels: Sequence[str]) -> list[str]:
     return notes
 
 
-def listed_parts(text: str) -> list[str]:
+def _listed_parts(text: str) -> list[str]:
     """The members of a cell that holds a JSON or Python list."""
     if text.lstrip()[:1] != "[" or len(text) > 10_000 or not _LIST.fullmatch(text.strip()):
         return []
     return [str(part) for value in structures_in(text.strip())[0][:1] for part in value]
-
-
-def _marks_a_failure(value: str, others: Sequence[str], has_reference: bool) -> bool:
-    """A script's word for a reply that it could not read, often in another style than a label."""
-    others = [other for other in others if other != value]
-    is_shouted = (
-        value.isupper() and len(value) > 3 and not any(o.isupper() and len(o) > 1 for o in others)
-    )
-    is_named = bool(_NO_LABEL.fullmatch(value.casefold().strip("<>[]_ ")))
-    if _is_off_the_scale(value, others):
-        return True
-    if not has_reference:
-        return is_shouted and is_named
-    is_a_code = (
-        as_number(value) is not None and value[0] == "-" and not any(o[:1] == "-" for o in others)
-    )
-    return is_shouted or is_a_code or is_named or fold(value) in GAP_MARKS
-
-
-def _is_off_the_scale(value: str, others: Sequence[str]) -> bool:
-    """-1 beside words or beside 1 to 5, and 99 beside either. Beside 0 and 1, -1 may be a point."""
-    if (number := as_number(value)) is None or number not in MISSING_CODES:
-        return False
-    numbers = [as_number(other) for other in others]
-    points = {n for n in numbers if n is not None and n not in MISSING_CODES}
-    if len(points) < 2:
-        return not points and numbers.count(None) > 1
-    if number > 0:
-        return number > 5 * max(points)
-    # -2 and -1 are the lower half of a scale that ends in 2.
-    return min(points) > 0 or (min(points) == 0 and -max(points) not in [number, *numbers])
 
 
 def _without_sentences(candidates: dict[str, int]) -> dict[str, int]:
@@ -233,15 +162,9 @@ def _coded(
     model_only: dict[str, int],
 ) -> Vocabulary:
     parser = AnswerParser(labels, aliases, extraction.task, extraction)
-    return Vocabulary(
-        tuple(labels),
-        {
-            text: parser.parse_extracted(text)
-            for text in progress.through("Reading answers", answers)
-        },
-        parser,
-        model_only,
-    )
+    texts = progress.through("Reading answers", answers)
+    codes = {text: parser.parse_extracted(text) for text in texts}
+    return Vocabulary(tuple(labels), codes, parser, model_only)
 
 
 def _check_size(n_labels: int, what: str) -> None:

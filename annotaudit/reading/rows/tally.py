@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from annotaudit.reading.grid import RAW
+from annotaudit.reading.grid import RAW, Role
 from annotaudit.reading.rows.runs import Run, dictionary_keys
 from annotaudit.stats.arrays import Ints
 from annotaudit.table import MISSING
@@ -22,15 +22,18 @@ class Tally:
     """The distinct answers, but for those whose status the format states."""
     keys: Ints
     """Each one's number in the answers' shared dictionary, ascending."""
-    per_run: list[tuple[Ints, Ints]]
-    """Per run: positions in `texts`, and how often each was given."""
+    per_run: list[Counter[str]]
+    per_annotator: dict[tuple[str, Role], Counter[str]]
 
-    def counts(self, runs: Sequence[int]) -> Counter[str]:
-        totals = np.zeros(len(self.texts), np.int64)
-        for run in runs:
-            positions, counts = self.per_run[run]
-            totals[positions] += counts
-        return Counter({self.texts[at]: int(totals[at]) for at in np.flatnonzero(totals).tolist()})
+    def given(self, *roles: Role) -> list[Counter[str]]:
+        """The answers of each annotator with one of these roles."""
+        return [own for (_, role), own in self.per_annotator.items() if role in roles]
+
+    def pooled(self, *roles: Role) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for own in self.given(*roles):
+            total.update(own)
+        return total
 
     def lookup(self, codes: Sequence[int], n_labels: int) -> Ints:
         """A table for `code_run`, from a code per text."""
@@ -49,7 +52,12 @@ def tally(runs: list[Run]) -> Tally:
     texts: list[str] = []
     if len(keys):
         texts = pl.Series(keys - 1, dtype=pl.UInt32).cat.to(RAW).cast(pl.String).to_list()
-    return Tally(texts, keys, [(np.searchsorted(keys, own), counts) for own, counts in counted])
+    found = Tally(texts, keys, [], {})
+    for run, (own, counts) in zip(runs, counted, strict=True):
+        given = (texts[at] for at in np.searchsorted(keys, own).tolist())
+        found.per_run.append(answers := Counter(dict(zip(given, counts.tolist(), strict=True))))
+        found.per_annotator.setdefault((run.annotator, run.role), Counter()).update(answers)
+    return found
 
 
 def code_run(run: Run, lookup: Ints) -> Ints:
@@ -61,12 +69,9 @@ def code_run(run: Run, lookup: Ints) -> Ints:
 
 def _keys(run: Run, start: int) -> Ints:
     """A chunk of the run's keys; 0 where there is nothing to parse."""
-    keys = (
-        run.keys[start : start + _CHUNK]
-        if run.keys is not None
-        else dictionary_keys((run.raw if run.answers is None else run.answers).slice(start, _CHUNK))
-    )
-    return keys if run.status is None else np.where(run.status[start : start + _CHUNK], 0, keys)
+    cells, end = run.raw if run.answers is None else run.answers, start + _CHUNK
+    keys = dictionary_keys(cells.slice(start, _CHUNK)) if run.keys is None else run.keys[start:end]
+    return keys if run.status is None else np.where(run.status[start:end], 0, keys)
 
 
 def _count(run: Run) -> tuple[Ints, Ints]:

@@ -140,15 +140,15 @@ def _packed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.drop(TOKENS, strict=False)
 
 
-def token(text: Any, logprob: Any, top: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """One token of a reply, with the likeliest ones in its place."""
+def token(chosen: tuple[Any, Any], top: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """One token of a reply, with the likeliest ones in its place. Each has a log-probability."""
 
     def entry(text: Any, logprob: Any) -> dict[str, Any]:
         # JSON has no minus infinity, so some servers write null.
         known = float(logprob) if logprob is not None and math.isfinite(float(logprob)) else None
         return {"token": cell_text(str(text)) or "", "logprob": known}
 
-    return entry(text, logprob) | {"top_logprobs": [entry(*other) for other in top]}
+    return entry(*chosen) | {"top_logprobs": [entry(*other) for other in top]}
 
 
 def failure(error: Any) -> Reply:

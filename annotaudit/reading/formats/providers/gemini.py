@@ -70,7 +70,7 @@ def _tokens(result: dict[str, Any] | None) -> list[dict[str, Any]]:
 
     chosen, tops = _get(result, "chosenCandidates") or [], _get(result, "topCandidates") or []
     return [
-        batch.token(*pair(own), map(pair, top.get("candidates") or []))
+        batch.token(pair(own), map(pair, top.get("candidates") or []))
         for own, top in zip(chosen, tops or [{}] * len(chosen), strict=False)
     ]
 

@@ -61,7 +61,7 @@ def _from_choice(choice: dict[str, Any]) -> Reply:
     tokens = _tokens(logprobs.get("content"))
     if logprobs.get("tokens") and logprobs.get("top_logprobs"):  # the older completions shape
         pairs = zip(logprobs["tokens"], logprobs["top_logprobs"], strict=False)
-        tokens = [batch.token(own, None, (top or {}).items()) for own, top in pairs]
+        tokens = [batch.token((own, None), (top or {}).items()) for own, top in pairs]
     return batch.finished(text, choice.get("finish_reason"), tokens)
 
 
@@ -86,7 +86,7 @@ def _calls_or_text(calls: list[Any], text: str) -> str:
 
 def _tokens(entries: list[Any] | None) -> list[Any]:
     pair = itemgetter("token", "logprob")
-    return [batch.token(*pair(e), map(pair, e.get("top_logprobs") or [])) for e in entries or []]
+    return [batch.token(pair(e), map(pair, e.get("top_logprobs") or [])) for e in entries or []]
 
 
 def _usual_lines() -> UsualLines:
