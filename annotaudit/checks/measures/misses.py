@@ -214,6 +214,7 @@ def _side_draws(part: Strata, side: Bools, label: int, rng: np.random.Generator)
     n_in_class = totals(part.of_unit, units.counts * shares, len(side))
     residuals = shares - (n_in_class / np.maximum(part.n_checked, 1))[part.of_unit]
     inflation = units.design_effect(residuals * side[part.of_unit], shares)
+    inflation *= units.few_groups(shares)
     merged = part.merged(side)
     sizes, n_checked, n_in_class = (
         totals(merged, values[side], 0) for values in (part.sizes, part.n_checked, n_in_class)

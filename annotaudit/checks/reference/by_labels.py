@@ -15,6 +15,7 @@ from annotaudit.stats.significance import hypergeometric_p
 
 DISPUTED = "the models"  # its values are 0 for agreed and 1 for disagreed
 _MOST_CRITERIA = 3
+_Z_OF_A_CHOICE = 2.8
 
 
 class Criterion(NamedTuple):
@@ -108,6 +109,7 @@ def _largest_excess(
                 among = (applies & (checked.counts > 0)).astype(float)
                 residuals = among * ((values == label) - hits / n_drawn)
                 inflation = checked.design_effect(residuals, among)
+                inflation *= checked.few_groups(among * (values == label), _Z_OF_A_CHOICE)
             p_value = hypergeometric_p(*_deflated(hits, n_drawn, size, n_total, inflation))
             tests.append(Excess(subject, int(label), hits, n_drawn, size / n_total, p_value))
     significant = [test for test in tests if test.p_value < level / n_tests]
