@@ -13,7 +13,7 @@ from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import PREFILLED_REFERENCE
 from annotaudit.reading import progress
 from annotaudit.reading.answers.aliases import read_aliases
-from annotaudit.reading.api_keys import hide_keys
+from annotaudit.reading.columns.api_keys import hide_keys
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.planning import plan
 from annotaudit.reading.grid import Grid, file_names

@@ -157,6 +157,7 @@ PASSED = frame(
 def test_a_persons_skip_and_unlabellable_are_read_as_on_a_sheet(options):
     dataset = read(PASSED, **options)
     assert dataset.tasks[0].labels == ("a", "b")
+    assert options or "as no label" in str(dataset.notes)
     assert given(dataset, "human_1")[2:5] == ["<skipped>", "<unlabellable>", "<unlabellable>"]
     assert dataset.tasks[0].unlabellable.tolist() == [3]  # the next one has a person's label
     basis = annotaudit.audit(PASSED, **options).tasks[0].reference
@@ -171,8 +172,12 @@ def test_a_pass_is_no_task_of_several_labels_and_no_third_label_under_a_threshol
 
 @pytest.mark.parametrize(
     ("reply", "options"),
-    [("skip", {}), ('{"label": "Skip"}', {}), ("keep", {"labels": "keep,skip"})],
+    [("skip", {}), ('{"label": "Skip"}', {}), ("keep", {"labels": "keep,skip,ask"})],
 )
 def test_skip_is_a_label_if_a_model_gives_it_or_it_is_declared(reply, options):
-    dataset = read(frame(gpt=["keep", reply], gold=["keep", "skip"]), **options)
-    assert given(dataset, "gold") == ["keep", "skip"]
+    dataset = read(frame(gpt=["keep", reply, "ask"], gold=["keep", "skip", "ask"]), **options)
+    assert given(dataset, "gold") == ["keep", "skip", "ask"]
+
+
+def test_skip_beside_one_label_is_the_class_that_a_collapsed_model_misses():
+    assert read(frame(gpt=["keep"] * 2, gold=["keep", "skip"])).tasks[0].labels == ("keep", "skip")

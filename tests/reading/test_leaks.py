@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from annotaudit.reading import read_items
-from annotaudit.reading.api_keys import without_keys
+from annotaudit.reading.columns.api_keys import without_keys
 from annotaudit.study import Study
 from tests.reading.tables import given, lines, read
 from tests.reading.test_silent import GOLD, TEXTS, N, frame, model

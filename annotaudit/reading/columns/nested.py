@@ -27,30 +27,23 @@ def add_nested(grid: Grid, row_names: Sequence[str], annotator_names: Sequence[s
             found[column], roots[column] = cells, root
     if not found:
         return
-    listed = (
-        name for name in row_names if any(own and () not in own for own in found.get(name, ()))
-    )
-    split = {roots[name] for name in listed}
+    # A cell's indices are () unless the name passed through a list.
+    split = {roots[n] for n in row_names if any(own and () not in own for own in found.get(n, ()))}
     in_rows = [column for column in found if roots[column] in split]
-    every = [
-        (row, indices)
+    rows = [
+        (row, at)
         for row in range(grid.frame.height)
-        for indices in _deepest({own for column in in_rows for own in found[column][row]})
+        for at in _deepest({own for column in in_rows for own in found[column][row]})
     ]
 
-    def value(column: str, row: int, indices: Indices) -> Any:
+    def value(column: str, row: int, at: Indices) -> Any:
         own = found[column][row]
         if column not in in_rows:
             return [*own.values()] or None
-        return next(
-            (own[indices[:n]] for n in range(len(indices), -1, -1) if indices[:n] in own), None
-        )
+        return next((own[at[:n]] for n in range(len(at), -1, -1) if at[:n] in own), None)
 
-    columns = [
-        pl.Series(column, [cell_text(value(column, *indices)) for indices in every], pl.String)
-        for column in found
-    ]
-    frame = grid.frame[[row for row, _ in every]].drop(split) if split else grid.frame
+    columns = [pl.Series(c, [cell_text(value(c, *own)) for own in rows], pl.String) for c in found]
+    frame = grid.frame[[row for row, _ in rows]].drop(split) if split else grid.frame
     grid.frame = frame.with_columns(columns)
 
 

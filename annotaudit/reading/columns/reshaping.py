@@ -6,8 +6,8 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import limits
-from annotaudit.reading.api_keys import HIDDEN, hide_keys
 from annotaudit.reading.columns import names
+from annotaudit.reading.columns.api_keys import HIDDEN, hide_keys
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.nested import add_nested
 from annotaudit.reading.formats.logs import qrels

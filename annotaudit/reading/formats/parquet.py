@@ -33,11 +33,11 @@ def _frames(file: File, batch_rows: int | None) -> Iterator[tuple[pl.DataFrame, 
         scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
         with file.path.open("rb") as source:
             features = _features(pl.read_parquet_metadata(source).get("huggingface"))
+        parts = [scan]
         if batch_rows:
             n_rows = scan.select(pl.len()).collect().item()
-            starts = range(0, max(n_rows, 1), batch_rows)
-            parts = [scan.slice(start, batch_rows) for start in starts]
-        for part in parts if batch_rows else [scan]:
+            parts = [scan.slice(at, batch_rows) for at in range(0, max(n_rows, 1), batch_rows)]
+        for part in parts:
             frame = part.collect()
             named = [_named(file, frame[c], features[c], c) for c in features if c in frame]
             yield frame.with_columns(named), bool(features)

@@ -17,7 +17,6 @@ from annotaudit.reading.labels.vocabulary import (
     of_task,
     short_answers,
 )
-from annotaudit.reading.rows.runs import Run
 from annotaudit.reading.rows.tally import Tally
 from annotaudit.schema.base import Finding
 from annotaudit.spelling import as_number, fold, quoted
@@ -115,13 +114,13 @@ def check_missing_codes(
 
 
 def refuse_text_columns(
-    runs: list[Run], counted: Tally, layouts: list[Layout], parser: AnswerParser, mark: str | None
+    counted: Tally, layouts: list[Layout], parser: AnswerParser, mark: str | None
 ) -> None:
     """With no labels, check people's columns. With labels, check whatever they cannot read.
 
     `mark` parts the labels in a cell that holds several.
     """
-    for run, counts in zip(runs, counted.per_run, strict=True):
+    for run, counts in zip(counted.runs, counted.per_run, strict=True):
         layout, n_cells = layouts[run.grid], counts.total()
         are_too_many = len(counts) > limits.MAX_LABELS
         is_varied = are_too_many or len(counts) > max(3, 0.5 * n_cells)

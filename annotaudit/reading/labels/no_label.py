@@ -25,12 +25,12 @@ def status_of_pass(answer: str) -> int | None:
     return next((code for code, word in _PASSES.items() if re.fullmatch(word, fold(answer))), None)
 
 
-def passes(
-    people: Iterable[str], llms: list[Counter[str]], labels: Iterable[str]
-) -> dict[str, int]:
+def passes(people: Counter[str], llms: list[Counter[str]], labels: Iterable[str]) -> dict[str, int]:
     """People's passes with their statuses, but for words that are `labels` or an LLM's answer."""
     found = {text: code for text in people if len(text) < 30 and (code := status_of_pass(text))}
     taken = set(map(status_of_pass, labels))
+    if found and len({fold(text) for text in people if text not in found}) == 1:
+        taken.add(SKIPPED)  # in keep and skip, it is the class that a collapsed model never gives
     for text, code in found.items():
         parser = AnswerParser([word := fold(text).rstrip(".")])
         mentions = (one for own in llms for one in own if word in one.casefold())

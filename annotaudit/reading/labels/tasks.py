@@ -61,20 +61,14 @@ class TaskBuilder:
         plain = extraction_for(self.study, name)
         runs = [prepared(run, by_llm.get(run.annotator, plain)) for run in task.runs]
         counted = tally(runs)
-        declared = [
-            *for_task(self.study, name).labels,
-            *scored,
-            *self.aliases,
-            *self.aliases.values(),
-        ]
-        passed = passes(counted.pooled("human", "gold"), counted.given("llm"), declared)
+        passed = self._passes(name, counted, scored)
         if self.study.multi_label:
-            for own_name, codes, inference in self._yes_no_tasks(name, runs, counted, passed):
+            for own_name, codes, inference in self._yes_no_tasks(name, counted, passed):
                 answers = _annotators(runs, counted.lookup(codes, 2), merger)
                 own = replace(table, name=own_name, labels=multi_label.LABELS, inference=inference)
                 yield self._finished(replace(own, annotators=answers))
             return
-        known = self._vocabulary(name, runs, counted, scored, passed)
+        known = self._vocabulary(name, counted, scored, passed)
         known.codes.update(passed)
         self.findings += mismatch.find_mismatch(name, counted, known, self.aliases)
         lookup = counted.lookup([known.codes[text] for text in counted.texts], len(known.labels))
@@ -90,6 +84,15 @@ class TaskBuilder:
         found = (self.scores.of(table, own, runs, merger, by_llm[own.name]) for own in llms)
         yield self._finished(replace(table, scores=tuple(filter(None, found))))
 
+    def _passes(self, name: str, counted: Tally, scored: Sequence[str]) -> dict[str, int]:
+        declared = for_task(self.study, name).labels
+        labels = [*declared, *scored, *self.aliases, *self.aliases.values()]
+        found = passes(counted.pooled("human", "gold"), counted.given("llm"), labels)
+        if found and not declared:
+            words = listed(sorted(found))
+            self.notes.append(f"Read people's {words} as no label. Declare a class with --labels.")
+        return found
+
     def _finished(self, table: TaskTable) -> TaskTable:
         """With the items that people found no label for, and each model's runs as one."""
         table = replace(table, unlabellable=_unlabellable(table))
@@ -103,15 +106,10 @@ class TaskBuilder:
         return replace(table, annotators=in_role_order(annotators), scores=tuple(scores))
 
     def _vocabulary(
-        self,
-        name: str,
-        runs: list[Run],
-        counted: Tally,
-        scored: Sequence[str],
-        passed: dict[str, int],
+        self, name: str, counted: Tally, scored: Sequence[str], passed: dict[str, int]
     ) -> Vocabulary:
         labels, extraction = for_task(self.study, name).labels, extraction_for(self.study, name)
-        self._refuse_text(name, runs, counted, labels)
+        self._refuse_text(name, counted, labels)
         if labels:
             return vocabulary.declared(labels, counted.texts, self.aliases, extraction)
         human, given = counted.pooled("human", "gold"), counted.given("llm")
@@ -120,10 +118,9 @@ class TaskBuilder:
         reference = in_order(vocabulary.reference_labels(name, human, self.aliases))
         parser = AnswerParser(reference, self.aliases, name, extraction)
         if human:
-            self._refuse_text(name, runs, counted, reference)
-            self.notes += mismatch.check_missing_codes(
-                self._files(runs), name, human, given, parser
-            )
+            self._refuse_text(name, counted, reference)
+            files = self._files(counted.runs)
+            self.notes += mismatch.check_missing_codes(files, name, human, given, parser)
         llm: Counter[str] = Counter()
         is_complete = len(reference) > 1 and human.total() >= _ENOUGH_FOR_EVERY_CLASS
         for own in given:
@@ -132,15 +129,15 @@ class TaskBuilder:
             is_apart = is_complete and len(own) > 1 and all(code < 0 for code in codes)
             llm.update(dict.fromkeys(own, 0) if is_apart else own)
         known = vocabulary.inferred(name, human, llm, self.aliases, extraction, scored)
-        self._announce(name, runs, known)
+        self._announce(name, counted.runs, known)
         self.notes += vocabulary.doubts(known.labels)
         return known
 
     def _yes_no_tasks(
-        self, name: str, runs: list[Run], counted: Tally, passed: dict[str, int]
+        self, name: str, counted: Tally, passed: dict[str, int]
     ) -> Iterator[tuple[str, list[int], Finding | None]]:
         labels = for_task(self.study, name).labels
-        self._refuse_text(name, runs, counted, labels)
+        self._refuse_text(name, counted, labels)
         extraction, mark = Extraction(name), self.study.multi_label or ""
         cells = {text: multi_label.split_cell(text, mark, name) for text in counted.texts} | passed
         human = multi_label.count_parts(counted.pooled("human", "gold"), cells, is_model=False)
@@ -149,7 +146,7 @@ class TaskBuilder:
             known = vocabulary.declared(labels, list(human + llm), self.aliases, extraction)
         else:
             known = vocabulary.inferred(name, human, llm, self.aliases, extraction)
-            self._announce(name, runs, known)
+            self._announce(name, counted.runs, known)
         sets = [multi_label.yes_or_no(cells[text], known) for text in counted.texts]
         for code, label in enumerate(known.labels):
             own_name = label if name == UNNAMED_TASK else f"{name}: {label}"
@@ -160,11 +157,9 @@ class TaskBuilder:
     def _files(self, runs: list[Run]) -> str:
         return file_names(self.layouts[run.grid].grid for run in runs)
 
-    def _refuse_text(
-        self, name: str, runs: list[Run], counted: Tally, labels: Sequence[str]
-    ) -> None:
+    def _refuse_text(self, name: str, counted: Tally, labels: Sequence[str]) -> None:
         parser = AnswerParser(labels, self.aliases, name)
-        mismatch.refuse_text_columns(runs, counted, self.layouts, parser, self.study.multi_label)
+        mismatch.refuse_text_columns(counted, self.layouts, parser, self.study.multi_label)
 
     def _announce(self, name: str, runs: list[Run], known: Vocabulary) -> None:
         what, files = f"the labels{of_task(name)}", self._files(runs)

@@ -18,6 +18,7 @@ _CHUNK = 1 << 20
 
 @dataclass(frozen=True)
 class Tally:
+    runs: list[Run]
     texts: list[str]
     """The distinct answers, but for those whose status the format states."""
     keys: Ints
@@ -52,7 +53,7 @@ def tally(runs: list[Run]) -> Tally:
     texts: list[str] = []
     if len(keys):
         texts = pl.Series(keys - 1, dtype=pl.UInt32).cat.to(RAW).cast(pl.String).to_list()
-    found = Tally(texts, keys, [], {})
+    found = Tally(runs, texts, keys, [], {})
     for run, (own, counts) in zip(runs, counted, strict=True):
         given = (texts[at] for at in np.searchsorted(keys, own).tolist())
         found.per_run.append(answers := Counter(dict(zip(given, counts.tolist(), strict=True))))

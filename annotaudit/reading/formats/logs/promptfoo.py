@@ -35,7 +35,8 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(file: File, records: Iterable[Any]) -> Grid:
     results = [(result, list(_grades(result.get("gradingResult")))) for result in _results(records)]
-    found = {grade["assertion"]["type"] for _, grades in results for grade in grades}
+    types = [[grade["assertion"]["type"] for grade in grades] for _, grades in results]
+    found = set().union(*types)
     kinds = [_RUBRIC] if _RUBRIC in found else [kind for kind in _OTHER_GRADERS if kind in found]
     if not kinds:
         raise AnnotauditError(
@@ -43,14 +44,10 @@ def read(file: File, records: Iterable[Any]) -> Grid:
             "Add an llm-rubric assertion, and run the evaluation again."
         )
     export = Gathering(file, FORMAT)
-    by_kind = [
-        {kind: [g for g in grades if g["assertion"]["type"] == kind] for kind in kinds}
-        for _, grades in results
-    ]
     # With one rubric to a test, its wording may be the test's own.
-    are_tasks = any(len(grades) > 1 for own in by_kind for grades in own.values())
-    for (result, every), own in zip(results, by_kind, strict=True):
-        responses = [_response(grade, are_tasks) for grades in own.values() for grade in grades]
+    are_tasks = any(own.count(kind) > 1 for own in types for kind in kinds)
+    for result, every in results:
+        responses = [_response(g, are_tasks) for g in every if g["assertion"]["type"] in kinds]
         if not every and result.get("error"):  # the graded model's own call failed
             responses = [Response(kind, "llm", status=ERROR) for kind in kinds]
         export.add(_columns(result), responses, result.get("testIdx"))
