@@ -17,9 +17,9 @@ from annotaudit import Study
 from annotaudit.checks.assessment import assess
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.findings.settling import labels_to_verdict
-from annotaudit.labelling import rounds
 from annotaudit.labelling.design import as_draws, design_text
 from annotaudit.labelling.filled.designs import with_designs
+from annotaudit.labelling.page import rounds
 from annotaudit.stats import rules
 from annotaudit.table import ITEM, Answers, Dataset, TaskTable
 from benchmarks.calibration import scenarios

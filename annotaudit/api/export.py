@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import Loaded, load_with_repairs
+from annotaudit.api.loading import load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
@@ -68,20 +68,16 @@ def export(
         flag = "--force-offsets" if force_offsets else "--keep-columns"
         raise AnnotauditError(f"--long writes the labels as they were read. Drop {flag}.")
     path = output_file(output, SUFFIXES)
-    loaded = load_with_repairs(data, study, options, keep_tables=keep_columns)
-    tables = chosen_tables(loaded.dataset) if keep_columns else []
-    guard = partial(protect_inputs, [path] if path else [], loaded.dataset, study)
+    dataset, reviews = load_with_repairs(data, study, options, keep_tables=keep_columns)
+    tables = chosen_tables(dataset) if keep_columns else []
+    guard = partial(protect_inputs, [path] if path else [], dataset)
     guard()
-    rows = _long_rows(loaded) if long else training_rows(*loaded, path, force_offsets)
+    if long and reviews:
+        _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
+    rows = long_table(dataset) if long else training_rows(dataset, reviews, path, force_offsets)
     if tables:
-        rows = with_own_columns(rows, loaded.dataset, tables, data)
+        rows = with_own_columns(rows, dataset, tables, data)
     if path:
         write_table(rows, path, guard)
         _log.info(f"Wrote {rows.height:,} rows to {path}.")
     return rows
-
-
-def _long_rows(loaded: Loaded) -> pl.DataFrame:
-    if loaded.reviews:
-        _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
-    return long_table(loaded.dataset)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,24 +13,18 @@ import polars as pl
 from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude, load
-from annotaudit.api.sample import (
-    Request,
-    contexts_to_draw_on,
-    names_text,
-    refuse_telling_text,
-)
+from annotaudit.api.sample import Request, names_text, refuse_telling_text
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import read_text
-from annotaudit.labelling import rounds
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.blank_sheet import text_gives_labels_away
 from annotaudit.labelling.design import designs_near
 from annotaudit.labelling.page.commands import Audited
 from annotaudit.labelling.page.items import blind_columns
-from annotaudit.labelling.page.next_round import NextRound, find_design
 from annotaudit.labelling.page.people import person_called, short_name
+from annotaudit.labelling.page.rounds import NextRound, first_round, looks_of
 from annotaudit.labelling.page.screens import Screens
 from annotaudit.labelling.page.server import listen, serve
 from annotaudit.labelling.page.sheet_file import SUFFIXES, SheetFile, stamp_of
@@ -111,23 +105,17 @@ def label(
     purpose = request.purpose
     if disagreements and purpose != "sample":
         raise AnnotauditError("--disagreements settles a sample. Drop the other flag.")
-    usual = {
-        "sample": layout.SAMPLE_SHEET,
-        layout.REVIEW: layout.REVIEW_SHEET,
-        "again": layout.SKIPPED_SHEET if skipped else layout.SECOND_LOOK_SHEET,
-    }[purpose]
     show = [show] if isinstance(show, str) else list(show or ())
     guide = None if guideline is None else Path(guideline).expanduser()
     guidance = read_text(guide, "guideline") if guide else ""
     given = list(data) if isinstance(data, list | tuple) else [data]
     joins_in = disagreements or (name is not None and n is None and purpose != "again")
-    file = SheetFile(
-        output_file(output, SUFFIXES) or _usual_sheet(Path(usual), given, purpose, joins_in)
-    )
+    usual = Path(layout.SKIPPED_SHEET if skipped else layout.SHEETS[purpose])
+    file = SheetFile(output_file(output, SUFFIXES) or _usual_sheet(usual, given, purpose, joins_in))
     inputs, is_new = [*_without(given, file.path), file.path], not file.path.exists()
-    if not is_new:
-        _check_purpose(file, purpose)
-    elif disagreements:
+    if not is_new and file.reload() and (own := file.origin()[0]) != purpose:
+        raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
+    if is_new and disagreements:
         raise AnnotauditError(
             f"--disagreements needs the sheet that people filled, and {file.path} does not exist. "
             "Name it with -o."
@@ -135,42 +123,37 @@ def label(
     # The report's own study may replace the file that this one came from.
     fixed, is_text_named = resolve_study(study, options), names_text(study, options)
 
-    def read(parts: list[Any], source: StudySource) -> Loaded:
-        loaded = load_with_repairs(
-            parts, source, {} if source is fixed else options, keep_labels=True
-        )
+    def read(parts: list[Any], source: StudySource, options: Mapping[str, Any]) -> Loaded:
+        loaded = load_with_repairs(parts, source, options, keep_labels=True)
         if not is_text_named:
             refuse_telling_text(loaded.dataset)
         return loaded
 
-    source = Source(lambda: read(inputs, fixed).dataset, lambda: _stamp(inputs, fixed, file.path))
+    source = Source(lambda: read(inputs, fixed, {}).dataset, partial(_stamp, inputs, fixed))
     with listen(port) as listener, _each_note_once():
         stamp = source.stamp()
-        loaded = read(inputs[: -1 if is_new else None] or given, study)
+        loaded = read(inputs[: -1 if is_new else None] or given, study, options)
         dataset, tasks = loaded.dataset, [task.name for task in loaded.dataset.tasks]
         person = layout.SETTLED if disagreements else person_called(name, purpose, tasks)
         shown = blind_columns(dataset, show)
         near = [*(Path(part) for part in given if _is_path(part)), *dataset.paths, file.path]
         if is_new:
-            protect_inputs([file.path], dataset, study)
+            protect_inputs([file.path], dataset)
             taken = {design.id for _, design in designs_near(near, ())}
-            first_round = partial(rounds.first_round, taken=taken)
-            is_new = file.start(*request.draw(loaded, file.path, shown, first_round))
+            plan = partial(first_round, taken=taken)
+            is_new = file.start(*request.draw(loaded, file.path, shown, plan))
         elif n is not None and n > file.grid.frame.height:
             _log.info(f"{file.path} is drawn already, so -n has no effect. Another -o starts anew.")
-        found = find_design(file.origin()[1], near)
         # Whoever starts a sheet here is its first person, even before their first answer.
-        may_lead = is_new or not (found and found[1].looks)
+        may_lead = is_new or not looks_of(file, near)
         worklist = Worklist(dataset, stamp, source, file, person, show, may_lead=may_lead)
         _announce(worklist)
-        next_round = NextRound(
-            worklist, near, lambda now: contexts_to_draw_on(now, file.path, False), double
-        )
         folder = file.path.with_name(f"{file.path.stem}-report")
         flags = ["--guideline", str(guide)] if guide else []
         if is_text_named and any(map(text_gives_labels_away, dataset.tasks)):
             flags += ["--text", str(fixed.text)]
         audit = partial(_audit, inputs, fixed, folder)
+        next_round = NextRound(worklist, near, double)
         screens = Screens(worklist, next_round, audit, folder, flags, guidance)
         serve(listener, screens, browser=browser)
     _log.info(
@@ -189,10 +172,10 @@ def _without(given: list[Any], sheet: Path) -> list[Any]:
     return [p for p in given if not (_is_path(p) and Path(p).resolve() == sheet.resolve())]
 
 
-def _stamp(inputs: list[Any], study: Study, sheet: Path) -> str:
+def _stamp(inputs: list[Any], study: Study) -> str:
     try:
         # A folder or a glob may have gained a file.
-        files = [one for one in _without(list_inputs(inputs[:-1]), sheet) if _is_path(one)]
+        files = [one for one in _without(list_inputs(inputs[:-1]), inputs[-1]) if _is_path(one)]
     except AnnotauditError:
         return ""
     return stamp_of([*files, *named_files(study)])
@@ -203,26 +186,16 @@ def _usual_sheet(usual: Path, given: list[Any], purpose: str, joins_in: bool) ->
     if joins_in and len(given) > 1 and _is_path(given[-1]) and not usual.exists():
         last = SheetFile(Path(given[-1]).expanduser())
         with suppress(AnnotauditError):
-            if (
-                last.path.suffix.lower() in SUFFIXES
-                and last.reload()
-                and last.origin()[0] == purpose
-            ):
-                return last.path
+            is_sheet = last.path.suffix.lower() in SUFFIXES and last.reload()
+            return last.path if is_sheet and last.origin()[0] == purpose else usual
     return usual
-
-
-def _check_purpose(file: SheetFile, purpose: str) -> None:
-    file.reload()
-    if (own := file.origin()[0]) != purpose:
-        raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
 
 
 def _announce(worklist: Worklist) -> None:
     sheet, n_items = worklist.file.path, len(worklist.queue)
     if not n_items and worklist.person != layout.SETTLED:
         raise AnnotauditError(
-            f"{sheet} is for {short_name(worklist.team.first)}, and has no row for a second "
+            f"{sheet} is for {short_name(worklist.first)}, and has no row for a second "
             "person. To add some, write 'twice' in a column named 'times'."
         )
     if not worklist.items.columns(worklist.file.grid):

@@ -11,7 +11,7 @@ from annotaudit.files import is_untouched, not_ours, read_text, refuse_to_overwr
 from annotaudit.labelling.filled.protection import sheet_state
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
 from annotaudit.reading.own_outputs import unless_scores
-from annotaudit.study.toml import StudySource, named_files
+from annotaudit.study.toml import named_files
 from annotaudit.table import Dataset, TaskTable
 
 # A Label Studio interface as `sample` writes it, with no other tag or attribute.
@@ -38,10 +38,9 @@ def output_file(output: Output, suffixes: Sequence[str]) -> Path | None:
     return path
 
 
-def protect_inputs(outputs: Sequence[Path], dataset: Dataset, source: StudySource) -> None:
+def protect_inputs(outputs: Sequence[Path], dataset: Dataset) -> None:
     """A sheet or an export may replace only a blank sheet, or an export that nobody touched."""
-    study = [Path(source)] if isinstance(source, str | os.PathLike) else []
-    inputs = [*dataset.paths, *study, *named_files(dataset.study)]
+    inputs = [*dataset.paths, *filter(None, [dataset.study_file]), *named_files(dataset.study)]
     refuse_to_overwrite(outputs, inputs, lambda path: _unless_spare(path, dataset.tasks))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -41,8 +41,7 @@ def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check]
     measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
     tasks, wrong = list_errors(measured, tasks)
     errors = as_csv(wrong)
-    guesses = [_fallback_guess(task, len(tasks)) for task in tasks if _was_guessed(task)]
-    guesses += context_notes(contexts)
+    guesses = [*_fallback_guesses(tasks), *context_notes(contexts)]
     for note in guesses:
         _log.info(note)
     study = dataset.study
@@ -92,14 +91,12 @@ def _check_names(dataset: Dataset) -> None:
             )
 
 
-def _was_guessed(task: Task) -> bool:
-    return task.fallback_source in ("name", "most-over-used")
-
-
-def _fallback_guess(task: Task, n_tasks: int) -> str:
-    where = f" of task '{task.name}'" if n_tasks > 1 else ""
-    how = "by its name" if task.fallback_source == "name" else "from how much it is used"
-    return f"Guessed that the fallback{where} is '{task.fallback}', {how}. Set it with --fallback."
+def _fallback_guesses(tasks: Sequence[Task]) -> Iterator[str]:
+    ways = {"name": "by its name", "most-over-used": "from how much it is used"}
+    for task in tasks:
+        if how := ways.get(task.fallback_source or ""):
+            guess = f" of task '{task.name}'" * (len(tasks) > 1) + f" is '{task.fallback}', {how}"
+            yield f"Guessed that the fallback{guess}. Set it with --fallback."
 
 
 def output_folder(output: Output) -> Path | None:

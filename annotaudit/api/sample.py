@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,8 +13,7 @@ import polars as pl
 from annotaudit.api.loading import Loaded, load_with_repairs
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
-from annotaudit.candidates import KINDS, is_learnt
-from annotaudit.checks.candidates.contexts import context_notes, make_contexts
+from annotaudit.checks.candidates.contexts import context_notes
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.files import write_files
@@ -30,14 +29,13 @@ from annotaudit.labelling.blank_sheet import (
 )
 from annotaudit.labelling.draw import Draw
 from annotaudit.labelling.review_sheet import review_sheet
-from annotaudit.labelling.sample_sheet import drawn_sheet, fixed_sample
+from annotaudit.labelling.sample_sheet import contexts_to_draw_on, drawn_sheet, fixed_sample
 from annotaudit.reading.own_outputs import is_in_a_report
-from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.design import Design
 from annotaudit.spelling import quoted
 from annotaudit.stats import rules
 from annotaudit.study.keywords import StudyKeywords, check_keywords
-from annotaudit.study.study import for_task, train_on_by_task
+from annotaudit.study.study import for_task
 from annotaudit.study.toml import StudySource, resolve_study
 from annotaudit.table import Dataset
 
@@ -174,7 +172,7 @@ def sample(
     if dataset.study.examples and not names_text(study, options):
         refuse_telling_text(dataset)
     if path:
-        protect_inputs([path, interface_path(path)], dataset, study)
+        protect_inputs([path, interface_path(path)], dataset)
     sheet, design = request.draw(loaded, path, shown, fixed_sample)
     if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
@@ -195,18 +193,6 @@ def sample(
             _log.info(_other_answers(dataset, may_type=path.suffix.lower() != ".json"))
         _log.info(f"Then pass it to `annotaudit {request.reader}`, after the same files as here.")
     return sheet.rows
-
-
-def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_review: bool) -> list[Context]:
-    stored = {answers.name for task in dataset.tasks for answers in task.with_role("llm")}
-    wanted = train_on_by_task(dataset.study, [task.name for task in dataset.tasks])
-    if not is_review and any(is_learnt(name) and name not in stored for name in wanted.values()):
-        # A learnt candidate changes with every label, and strata must not.
-        dataset = replace(dataset, study=dataset.study.model_copy(update={"train_on": None}))
-    if is_review or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
-        with scores_folder(path) as folder:
-            dataset = rerun_all(dataset, folder)
-    return make_contexts(dataset)
 
 
 def names_text(study: StudySource, options: Mapping[str, Any]) -> bool:

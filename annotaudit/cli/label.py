@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    PLAIN_RERUN,
-    SHARED,
-    Command,
-    given,
-    study_options,
-)
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, given, study_options
 from annotaudit.cli.sample import choice_options
 
 

@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    PLAIN_RERUN,
-    SHARED,
-    Command,
-    given,
-    study_options,
-)
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, given, study_options
 from annotaudit.cli.outcome import print_rows
 
 
@@ -76,9 +70,9 @@ def command(files: tuple[str, ...], output: Path | None, as_json: bool, **option
     from annotaudit.labelling import sheet_columns as layout
 
     if output is None and (options["skipped"] or options["second_look"]):
-        usual = layout.SKIPPED_SHEET if options["skipped"] else layout.SECOND_LOOK_SHEET
+        usual = layout.SKIPPED_SHEET if options["skipped"] else layout.SHEETS["again"]
         inputs = {Path(file).resolve() for file in files}
         output = layout.unused(Path(usual), lambda path: path.resolve() in inputs)
-    rows = sample(list(files), output=output or layout.SAMPLE_SHEET, **given(options))
+    rows = sample(list(files), output=output or layout.SHEETS["sample"], **given(options))
     if as_json:
         print_rows(rows)

@@ -2,21 +2,28 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from annotaudit.candidates import KINDS, is_learnt
+from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.context import Context
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
 from annotaudit.labelling.design import design_of
 from annotaudit.labelling.draw import Draw, draw_sample, is_hand_picked, lots
 from annotaudit.labelling.sheet_columns import fingerprints
 from annotaudit.phrases import as_typed, count, percent
+from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.design import Design
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.poststratified import Widths, interval_widths
+from annotaudit.study.study import train_on_by_task
+from annotaudit.table import Dataset
 
 _MOST_LISTED = 8
 
@@ -33,6 +40,18 @@ class Forecast(NamedTuple):
     """Whether no human label so far speaks for the unchecked items."""
     is_given: bool
     """Whether the model ever gives the label. If not, its miss rate is certain."""
+
+
+def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_review: bool) -> list[Context]:
+    stored = {answers.name for task in dataset.tasks for answers in task.with_role("llm")}
+    wanted = train_on_by_task(dataset.study, [task.name for task in dataset.tasks])
+    if not is_review and any(is_learnt(name) and name not in stored for name in wanted.values()):
+        # A learnt candidate changes with every label, and strata must not.
+        dataset = replace(dataset, study=dataset.study.model_copy(update={"train_on": None}))
+    if is_review or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
+        with scores_folder(path) as folder:
+            dataset = rerun_all(dataset, folder)
+    return make_contexts(dataset)
 
 
 def fixed_sample(contexts: list[Context], n: int) -> tuple[list[Draw], Design]:

@@ -35,8 +35,8 @@ UNLABELLABLE = "unlabellable"
 # The endings of a person's two columns that hold no labels.
 NOTE, SKIP = "_side_note", "_skip_status"
 DESIGN_SUFFIX = ".design.json"
-SAMPLE_SHEET, REVIEW_SHEET = "to-label.csv", "to-repair.csv"
-SKIPPED_SHEET, SECOND_LOOK_SHEET = "skipped.csv", "second-look.csv"
+SHEETS = {"sample": "to-label.csv", REVIEW: "to-repair.csv", "again": "second-look.csv"}
+SKIPPED_SHEET = "skipped.csv"
 _CODED_SHARE = 0.9
 
 

@@ -68,7 +68,7 @@ def next_commands(
     if any(task.second_look for task in tasks):
         yield (
             "One person's slips could explain this. Have them, or another, look again, blind.",
-            another_sheet("--second-look", layout.SECOND_LOOK_SHEET),
+            another_sheet("--second-look", layout.SHEETS["again"]),
         )
     if audited.has("skipped-items"):
         yield (
@@ -78,13 +78,13 @@ def next_commands(
     if audited.n_needed and worklist.purpose == "again":
         yield (
             f"A verdict needs about {count(audited.n_needed, 'more label')}. Draw another sample.",
-            another_sheet(f"-n{audited.n_needed}", layout.SAMPLE_SHEET),
+            another_sheet(f"-n{audited.n_needed}", layout.SHEETS["sample"]),
         )
     twice = worklist.marked_twice().values()
     n_single = sum(
         all(len(given) < 2 for given in worklist.first_answers(item).values()) for item in twice
     )
-    if n_single and worklist.team.people.keys() <= {worklist.team.first, *layout.PEOPLE}:
+    if n_single and worklist.people.keys() <= {worklist.first, *layout.PEOPLE}:
         yield (
             f"Have a second person label {count(n_single, 'item')} too, which tells the model's "
             "errors from one person's. Put their name after --as.",
@@ -105,7 +105,7 @@ def next_commands(
         yield (
             f"Correct the {'next ' * (worklist.purpose == 'repair')}labels that are likeliest to "
             "be wrong.",
-            another_sheet("--likely-errors", layout.REVIEW_SHEET),
+            another_sheet("--likely-errors", layout.SHEETS[layout.REVIEW]),
         )
     inputs = {Path(name).resolve() for name in everything}
     output = layout.unused(Path("train.csv"), lambda path: path.resolve() in inputs)

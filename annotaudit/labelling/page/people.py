@@ -1,27 +1,19 @@
 """Whose labels a sheet's columns hold, and which of them are for the person at the page."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.reading.columns.names import describes_an_answer
+from annotaudit.reading.grid import Grid
 from annotaudit.spelling import name_key
 
 _LONGEST_NAME = 40
 
 People = dict[str, dict[str, str]]
 """Each person's columns by task, or under "" where a row has one question."""
-
-
-class Team(NamedTuple):
-    rows: pl.DataFrame
-    """The sheet, with columns for this person."""
-    people: People
-    first: str
-    """The person who gets every item."""
 
 
 def person_called(name: str | None, purpose: str, tasks: Sequence[str]) -> str:
@@ -61,12 +53,14 @@ def people_in(rows: pl.DataFrame, tasks: Sequence[str]) -> People:
 
 
 def with_person(
-    rows: pl.DataFrame, tasks: Sequence[str], person: str, purpose: str, file: str, may_lead: bool
-) -> Team:
-    """A newcomer takes over an unnamed person's blank columns, or else gets new ones.
+    sheet: Grid, tasks: Sequence[str], person: str, purpose: str, may_lead: bool
+) -> tuple[pl.DataFrame, str]:
+    """The sheet with columns for this person, and the first person, who gets every item.
 
-    With `may_lead`, nobody is known to have started on the sheet, so those may be the first's.
+    A newcomer takes over an unnamed person's blank columns, or else gets new ones. With
+    `may_lead`, nobody is known to have started on the sheet, so those may be the first's.
     """
+    rows, file = sheet.frame, sheet.name
     people, unnamed = people_in(rows, tasks), _unnamed(purpose)
     named = (one for one in people if one not in (layout.PEOPLE[1], layout.SETTLED))
     first = unnamed if unnamed in people else next(named, None)
@@ -76,23 +70,19 @@ def with_person(
             "their names back and pass the options that it was drawn with, or choose another -o."
         )
     if person in people:
-        return Team(rows, people, first)
+        return rows, first
     if person == unnamed:
         raise AnnotauditError(
             f"{file} was started by {short_name(first)}. Say who you are with --as NAME."
         )
     free = [unnamed] * may_lead + [layout.PEOPLE[1]] if person != layout.SETTLED else []
-    blank = (
-        one
-        for one in free
-        if one in people and not any(rows[name].count() for name in people[one].values())
-    )
+    used = {one for one, own in people.items() if any(rows[name].count() for name in own.values())}
+    taken = next((one for one in free if one in people and one not in used), None)
     own = {task: f"{person}_{task}" if task else person for task in people[first]}
-    if taken := next(blank, None):
+    if taken:
         rows = rows.rename({name: own[task] for task, name in people[taken].items() if task in own})
     new = (pl.lit(None, pl.String).alias(name) for name in own.values() if name not in rows)
-    rows = rows.with_columns(new)
-    return Team(rows, people_in(rows, tasks), person if taken == first else first)
+    return rows.with_columns(new), person if taken == first else first
 
 
 def _unnamed(purpose: str) -> str:

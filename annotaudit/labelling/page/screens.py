@@ -13,11 +13,11 @@ from annotaudit.candidates import KINDS, spoken
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.commands import Audited, next_commands
-from annotaudit.labelling.page.next_round import NextRound, NoDesignError
 from annotaudit.labelling.page.other_sheets import files_beside, filled_sheets
 from annotaudit.labelling.page.people import short_name
+from annotaudit.labelling.page.rounds import NextRound
 from annotaudit.labelling.page.sheet_file import stamp_of
-from annotaudit.labelling.page.worklist import LONGEST_NOTE, Change, NoSuchAnswerError, Worklist
+from annotaudit.labelling.page.worklist import LONGEST_NOTE, Change, Worklist
 from annotaudit.phrases import joined
 from annotaudit.report.findings import observation
 from annotaudit.report.verdict_words import VERDICT_WORDS
@@ -78,7 +78,7 @@ class Screens:
             if is_stale or refused:
                 reply |= {"items": worklist.as_shown(), "expected": self.next_round.n_expected()}
                 reply |= {"data": worklist.stamp, "problem": worklist.problem}
-                reply["isFirst"] = worklist.person == worklist.team.first
+                reply["isFirst"] = worklist.person == worklist.first
                 reply["tasks"] = [
                     {"name": task.name, "labels": task.labels, "isScale": bool(task.scale)}
                     for task in worklist.items.tasks.values()
@@ -87,8 +87,6 @@ class Screens:
 
     def new_class(self, task: str, typed: str) -> Screen:
         with self.worklist.current():
-            if task not in self.worklist.items.tasks:
-                raise NoSuchAnswerError
             return {"label": self.worklist.class_called(typed.strip(), task)}
 
     def ending(self, stop: bool) -> Screen:
@@ -100,14 +98,12 @@ class Screens:
                 if worklist.n_open(worklist.person):
                     return {"kind": "labelling"}
                 told = {"nDiffer": worklist.n_to_settle()[0]}
-                if worklist.person != layout.SETTLED and (
-                    n := worklist.n_open(worklist.team.first)
-                ):
-                    first = short_name(worklist.team.first)
+                if worklist.person != layout.SETTLED and (n := worklist.n_open(worklist.first)):
+                    first = short_name(worklist.first)
                     return {"kind": "waiting", "for": first, "nOpen": n, **told}
             audited = self._judged()
             with worklist.current():
-                more = told | self._more(audited)
+                more = told | self.next_round.outlook(audited)
                 # One task that fails settles the run's verdict, though others may be open.
                 goes_on = more.get("isPlanned") and audited.result.verdict != "fail"
                 if goes_on and not stop and worklist.person != layout.SETTLED:
@@ -122,10 +118,9 @@ class Screens:
         worklist = self.worklist
 
         def is_due() -> bool:
-            is_first = worklist.person == worklist.team.first and worklist.purpose == "sample"
-            return (
-                is_first and n_items == len(worklist.queue) and not worklist.n_open(worklist.person)
-            )
+            is_first = worklist.person == worklist.first and worklist.purpose == "sample"
+            is_done = not worklist.n_open(worklist.person)
+            return is_first and is_done and n_items == len(worklist.queue)
 
         with self._auditing:
             with worklist.current():
@@ -135,7 +130,7 @@ class Screens:
             audited = self._judged()
             with worklist.current():
                 if is_due():
-                    self.next_round.add(audited.dataset, audited.n_needed)
+                    self.next_round.add(audited)
 
     def report(self) -> Path | None:
         """Only while it is about the data and the sheet as they are."""
@@ -153,17 +148,6 @@ class Screens:
             self._audited, self._report = (version, self.audit()), None
         return self._audited[1]
 
-    def _more(self, audited: Audited) -> Screen:
-        if not audited.n_needed or self.worklist.purpose != "sample":
-            return {}
-        try:
-            more = self.next_round.outlook(audited.dataset, audited.n_needed)
-        except NoDesignError as error:
-            return {"remark": str(error)}
-        more["for"] = short_name(self.worklist.team.first)
-        more["hasUncovered"] = audited.has("uncovered-items")
-        return more if more["nRound"] else {}
-
     def _verdict(self, audited: Audited) -> Screen:
         result = audited.result
         subjects = {task.name: task.train_on for task in result.tasks}
@@ -172,16 +156,13 @@ class Screens:
             for one in result.findings
             if one.severity != "info" and one.annotator in (None, subjects.get(one.task))
         ]
+        worklist, study = self.worklist, self.folder / "study.toml"
         inputs = {path.resolve() for path in audited.dataset.paths}
-        others = (
-            one for one in files_beside(self.worklist.file.path) if one.resolve() not in inputs
-        )
+        others = (one for one in files_beside(worklist.file.path) if one.resolve() not in inputs)
         beside = list(filled_sheets(others, audited.dataset))
-        samples, study = list(self._samples(audited.dataset)), self.folder / "study.toml"
-        with self.worklist.current():
-            commands = list(
-                next_commands(self.worklist, audited, samples, beside, study, self.page_flags)
-            )
+        samples = list(self._samples(audited.dataset))
+        with worklist.current():
+            commands = [*next_commands(worklist, audited, samples, beside, study, self.page_flags)]
         return {
             "verdict": (result.verdict, VERDICT_WORDS[result.verdict]),
             "tasks": [

@@ -17,7 +17,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.page.screens import Screens
@@ -60,9 +60,13 @@ def listen(port: int | None) -> socket.socket:
 
 def serve(listener: socket.socket, screens: Screens, *, browser: bool) -> None:
     """Until Ctrl+C."""
-    token = secrets.token_hex(16)
+    token, routes = secrets.token_hex(16), _routes(screens)
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        await (_refusal(Request(scope), token) or routes)(scope, receive, send)
+
     config = uvicorn.Config(
-        _closed(_routes(screens), token),
+        guarded,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -99,13 +103,6 @@ def serve(listener: socket.socket, screens: Screens, *, browser: bool) -> None:
 def _open(address: str) -> None:
     if not webbrowser.open(address):
         _log.info("No browser could be opened. Open the address above in one.")
-
-
-def _closed(app: ASGIApp, token: str) -> ASGIApp:
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        await (_refusal(Request(scope), token) or app)(scope, receive, send)
-
-    return guarded
 
 
 def _refusal(request: Request, token: str) -> Response | None:

@@ -14,7 +14,7 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.items import Item, Items
 from annotaudit.labelling.page.new_class import class_called
-from annotaudit.labelling.page.people import short_name, with_person
+from annotaudit.labelling.page.people import people_in, short_name, with_person
 from annotaudit.labelling.page.sheet_file import SheetFile
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
@@ -72,12 +72,11 @@ class Worklist:
         self.problem = ""
         """Why the data, as it now is, cannot be used. Answers are saved all the same."""
         self._seen_version = ""
-        self._columns: dict[str, list[str | None]] = {}
         self._former: dict[str, Item] = {}
         self._use(dataset)
         with self.current():
             self._read_values = self._other_values()
-            if self.team.first == person and self.rows.columns != file.grid.frame.columns:
+            if self.first == person and self.rows.columns != file.grid.frame.columns:
                 # Whoever comes next must find the first place taken.
                 self.write(self.rows)
 
@@ -123,13 +122,11 @@ class Worklist:
 
     def _other_values(self) -> set[str]:
         """What people's cells hold beside the labels."""
-        return {
-            value
-            for columns in self.team.people.values()
-            for task, column in columns.items()
-            for value in {*self._values(column)}.difference(self.choices(task))
-            if value
-        }
+        others = ({*self._cells[c]} - {*self.choices(task)} for task, c in self._label_columns())
+        return {value for values in others for value in values if value}
+
+    def _label_columns(self) -> list[tuple[str, str]]:
+        return [pair for columns in self.people.values() for pair in columns.items()]
 
     def choices(self, task: str) -> tuple[str, ...]:
         """Under "", those of every task."""
@@ -137,6 +134,8 @@ class Worklist:
         return layout.answers_to((label for one in own for label in one.labels), self.purpose)
 
     def class_called(self, typed: str, task: str) -> str:
+        if task not in self.items.tasks:
+            raise NoSuchAnswerError
         return class_called(typed, self.items.tasks[task], self.dataset.study, self.purpose)
 
     def for_settling(self) -> "Worklist":
@@ -150,28 +149,23 @@ class Worklist:
         return Worklist(dataset, "", self._source, file, layout.SETTLED, (), may_lead=False)
 
     def read_rows(self) -> None:
-        grid, (self.purpose, self.design_id) = self.file.grid, self.file.origin()
-        tasks = list(self.items.tasks)
-        self.team = with_person(
-            grid.frame, tasks, self.person, self.purpose, grid.name, self._may_lead
-        )
-        self.rows, self._columns = self.team.rows, {}
-        self.on_sheet = self.items.of(grid, list(self.team.people[self.team.first]))
+        grid, tasks, self.purpose = self.file.grid, list(self.items.tasks), self.file.origin()[0]
+        rows, self.first = with_person(grid, tasks, self.person, self.purpose, self._may_lead)
+        self.people = people_in(rows, tasks)
+        self.on_sheet = self.items.of(grid, list(self.people[self.first]))
+        self.rows, self._cells = rows, rows.to_dict(as_series=False)
         self.queue = self.on_sheet
         if self.person == layout.SETTLED:
-            self.queue = self.disputed(or_settled=True)
-        elif self.person != self.team.first:
+            self.queue = self._disputed()
+        elif self.person != self.first:
             self.queue = self.marked_twice()
         self._seen_version = self.file.version
 
     def write(self, rows: pl.DataFrame) -> None:
-        choices = {
-            column: self.choices(task)
-            for columns in self.team.people.values()
-            for task, column in columns.items()
-        }
+        choices = {column: self.choices(task) for task, column in self._label_columns()}
         self.file.write(rows, choices)
-        self.rows, self._columns, self._seen_version = rows, {}, self.file.version
+        self.rows, self._cells = rows, rows.to_dict(as_series=False)
+        self._seen_version = self.file.version
 
     def save(self, changes: Sequence[Change]) -> list[str]:
         """Returns the keys of those that were not made, since the sheet says otherwise by now."""
@@ -203,7 +197,7 @@ class Worklist:
         columns += [self.person + layout.NOTE, self.person + layout.SKIP]
         edits = {}
         for column, current, old, new in zip(
-            columns, *map(_cells, (stored, was, now)), strict=True
+            columns, *map(_as_cells, (stored, was, now)), strict=True
         ):
             if new not in (old, current):
                 if current not in (old, None) or column is None:
@@ -220,10 +214,8 @@ class Worklist:
         raise NoSuchAnswerError
 
     def _edited(self, column: str, cells: dict[int, str | None]) -> pl.Series:
-        values = list(self._values(column))
-        for line, value in cells.items():
-            values[line] = value
-        return pl.Series(column, values, pl.String)
+        values = self._cells.get(column, [None] * self.rows.height)
+        return pl.Series(column, [cells.get(*pair) for pair in enumerate(values)], pl.String)
 
     def answer(self, item: Item, person: str) -> Answer:
         values = []
@@ -248,16 +240,13 @@ class Worklist:
         )
 
     def marked_twice(self) -> dict[str, Item]:
-        return {
-            key: item
-            for key, item in self.on_sheet.items()
-            if name_key(self._cell(item, layout.TIMES) or "") == "twice"
-        }
+        times = {key: self._cell(item, layout.TIMES) or "" for key, item in self.on_sheet.items()}
+        return {key: item for key, item in self.on_sheet.items() if name_key(times[key]) == "twice"}
 
-    def disputed(self, *, or_settled: bool = False) -> dict[str, Item]:
+    def _disputed(self) -> dict[str, Item]:
         """The items on which people differ, each with only those questions.
 
-        `or_settled` keeps a settled one in sight after people have changed their answers.
+        A settled one stays in sight after people have changed their answers.
         """
         found = {}
         for key, item in self.on_sheet.items():
@@ -266,7 +255,7 @@ class Worklist:
                 task: row
                 for task, row in item.rows.items()
                 if len({*given[task].values()}) > 1
-                or (or_settled and self._cell(item, self._column(layout.SETTLED, task)))
+                or self._cell(item, self._column(layout.SETTLED, task))
             }
             if rows:
                 found[key] = item._replace(rows=rows)
@@ -274,7 +263,7 @@ class Worklist:
 
     def n_to_settle(self) -> tuple[int, int]:
         """The items on which people still differ, and those that were settled."""
-        items = self.disputed(or_settled=True).values() if self.purpose == "sample" else ()
+        items = self._disputed().values() if self.purpose == "sample" else ()
         settled = [self.is_labelled(item, layout.SETTLED) for item in items]
         return settled.count(False), settled.count(True)
 
@@ -285,7 +274,7 @@ class Worklist:
             task = self.items.tasks[name]
             codes = {answers.name: _code(answers, row) for answers in task.with_role("human")}
             given[name] = {who: task.labels[code] for who, code in codes.items() if code >= 0}
-        for person in self.team.people.keys() - {layout.SETTLED}:
+        for person in self.people.keys() - {layout.SETTLED}:
             for name, value in zip(item.rows, self.answer(item, person).values, strict=True):
                 if value is not None and value in self._parsers[name].labels:
                     given[name][person] = value
@@ -315,23 +304,16 @@ class Worklist:
         ]
 
     def _column(self, person: str, task: str) -> str | None:
-        columns = self.team.people.get(person, {})
+        columns = self.people.get(person, {})
         return columns.get(task, columns.get(""))
 
     def _cell(self, item: Item, column: str | None) -> str | None:
-        cells = ((self._values(column)[line] or "").strip() for line in item.lines if column)
+        values = self._cells.get(column or "")
+        cells = ((values[line] or "").strip() for line in item.lines) if values else ()
         return next(filter(None, cells), None)
 
-    def _values(self, column: str) -> list[str | None]:
-        if column not in self._columns:
-            is_there = column in self.rows
-            self._columns[column] = (
-                self.rows[column].to_list() if is_there else [None] * self.rows.height
-            )
-        return self._columns[column]
 
-
-def _cells(answer: Answer) -> list[str | None]:
+def _as_cells(answer: Answer) -> list[str | None]:
     return [*answer.values, answer.note or None, _SKIPPED if answer.skipped else None]
 
 
