@@ -110,6 +110,7 @@ def write_workbook(
             )
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet("items")
+        sheet.add_write_handler(str, type(sheet).write_string)  # never as a formula or a link
         # The text format also keeps what people type, such as 01, from becoming a number.
         text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
         heading = book.add_format({"bold": True})
@@ -118,11 +119,7 @@ def write_workbook(
             width = min(max(length, len(column.name), 12) + 2, _WIDEST_COLUMN)
             sheet.set_column(at, at, width, text)
             sheet.write_string(0, at, column.name, heading)
-            for row, cell in enumerate(column, 1):
-                if isinstance(cell, str):
-                    sheet.write_string(row, at, cell)
-                elif cell is not None:
-                    sheet.write(row, at, cell)
+            sheet.write_column(1, at, column)
             if labels := (choices or {}).get(column.name):
                 rule = {"validate": "list", "error_type": "warning"}
                 sheet.data_validation(1, at, rows.height, at, rule | _source(book, labels))

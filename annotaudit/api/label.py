@@ -27,7 +27,7 @@ from annotaudit.labelling.page.people import person_called, short_name
 from annotaudit.labelling.page.rounds import NextRound, first_round, looks_of
 from annotaudit.labelling.page.screens import Screens
 from annotaudit.labelling.page.server import listen, serve
-from annotaudit.labelling.page.sheet_file import SUFFIXES, SheetFile, stamp_of
+from annotaudit.labelling.page.sheet_file import SheetFile, stamp_of
 from annotaudit.labelling.page.worklist import Source, Worklist
 from annotaudit.phrases import count
 from annotaudit.reading.inputs import list_inputs
@@ -111,7 +111,8 @@ def label(
     given = list(data) if isinstance(data, list | tuple) else [data]
     joins_in = disagreements or (name is not None and n is None and purpose != "again")
     usual = Path(layout.SKIPPED_SHEET if skipped else layout.SHEETS[purpose])
-    file = SheetFile(output_file(output, SUFFIXES) or _usual_sheet(usual, given, purpose, joins_in))
+    named = output_file(output, layout.SPREADSHEETS)
+    file = SheetFile(named or _usual_sheet(usual, given, purpose, joins_in))
     inputs, is_new = [*_without(given, file.path), file.path], not file.path.exists()
     if not is_new and file.reload() and (own := file.origin()[0]) != purpose:
         raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
@@ -186,7 +187,7 @@ def _usual_sheet(usual: Path, given: list[Any], purpose: str, joins_in: bool) ->
     if joins_in and len(given) > 1 and _is_path(given[-1]) and not usual.exists():
         last = SheetFile(Path(given[-1]).expanduser())
         with suppress(AnnotauditError):
-            is_sheet = last.path.suffix.lower() in SUFFIXES and last.reload()
+            is_sheet = last.path.suffix.lower() in layout.SPREADSHEETS and last.reload()
             return last.path if is_sheet and last.origin()[0] == purpose else usual
     return usual
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import is_untouched, not_ours, read_text, refuse_to_overwrite
-from annotaudit.labelling.filled.protection import sheet_state
+from annotaudit.labelling.filled.on_disk import unless_blank
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
 from annotaudit.reading.own_outputs import unless_scores
 from annotaudit.study.toml import named_files
@@ -54,9 +54,4 @@ def _unless_spare(path: Path, tasks: Sequence[TaskTable]) -> str | None:
         return None
     if path.suffix == ".xml":
         return None if _INTERFACE.fullmatch(read_text(path, "interface")) else not_ours(path)
-    if (state := sheet_state(path, tasks)) == "filled":
-        return (
-            f"{path} is a sheet that people have started to fill. Pass it as an input to use "
-            "their labels, and choose another name with -o."
-        )
-    return None if state == "blank" else not_ours(path)
+    return unless_blank(path, tasks)

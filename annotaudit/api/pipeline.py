@@ -80,10 +80,8 @@ def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check]
 
 def _check_names(dataset: Dataset) -> None:
     llms = sorted({one.name for task in dataset.tasks for one in task.with_role("llm")})
-    for flag, given in (
-        ("--price", dataset.study.price),
-        ("--model-note", dataset.study.model_note),
-    ):
+    by_flag = {"--price": dataset.study.price, "--model-note": dataset.study.model_note}
+    for flag, given in by_flag.items():
         for name in (name for name in by_annotator(given) if name not in llms):
             raise AnnotauditError(
                 f"{flag} names '{name}', which is no LLM in the data.{did_you_mean(name, llms)} "

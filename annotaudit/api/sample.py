@@ -20,7 +20,6 @@ from annotaudit.files import write_files
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.again_sheet import second_look_sheet, skipped_sheet
 from annotaudit.labelling.blank_sheet import (
-    SHEET_SUFFIXES,
     BlankSheet,
     interface_path,
     sheet_files,
@@ -165,7 +164,7 @@ def sample(
     request = Request(n, double, likely_misses, likely_errors, skipped, second_look)
     if n is None and request.purpose != "again":
         raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
-    path = output_file(output, SHEET_SUFFIXES)
+    path = output_file(output, layout.SUFFIXES)
     loaded = load_with_repairs(data, study, options)
     dataset, show = loaded.dataset, [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
@@ -181,7 +180,8 @@ def sample(
     if path:
         files = sheet_files(sheet, design, path)
         write_files(files)
-        _log.info(f"Wrote {' and '.join(map(str, dict.fromkeys([path, *files])))}.")
+        written = sorted(map(str, files), key=lambda name: name.endswith(layout.DESIGN_SUFFIX))
+        _log.info(f"Wrote {' and '.join(written)}.")
         if path.suffix.lower() == ".json":
             _log.info(
                 f"In Label Studio, import {path}, and paste {interface_path(path)} as the labeling "
@@ -229,14 +229,12 @@ def _require_choices(dataset: Dataset) -> None:
 def _other_answers(dataset: Dataset, may_type: bool) -> str:
     study = dataset.study
     are_fixed = any(task.scores or for_task(study, task.name).labels for task in dataset.tasks)
-    missing = "If a class is missing, they may type its name"
-    if not may_type:
-        missing = "If a class is missing, add a choice to the interface"
+    missing = "they may type its name" if may_type else "add a choice to the interface"
     if are_fixed or study.multi_label:
         missing += ", and it counts once you list it in --labels"
     return (
         f"An item that is empty or off the subject gets '{layout.UNLABELLABLE}', and a hard one "
-        f"their best answer. {missing}."
+        f"their best answer. If a class is missing, {missing}."
     )
 
 

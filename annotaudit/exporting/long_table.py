@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from annotaudit.table import ABSENT, ITEM, STATUS_NAMES, Dataset, TaskTable
+from annotaudit.table import ABSENT, ITEM, STATUS_NAMES, Answers, Dataset, TaskTable
 from annotaudit.tabular import LONG_COLUMNS
 
 
@@ -14,29 +14,19 @@ def long_table(dataset: Dataset) -> pl.DataFrame:
 
 
 def _records(task: TaskTable) -> pl.DataFrame:
-    annotators = [*task.annotators, *filter(None, [task.settled])]
-    rows = np.concatenate(
-        [np.arange(task.n_items) if a.rows is None else a.rows for a in annotators]
-    )
-    codes = pl.Series(np.concatenate([answers.codes for answers in annotators]))
-    who = np.repeat(np.arange(len(annotators)), [len(answers.codes) for answers in annotators])
-    raws = [
-        pl.repeat(None, len(a.codes), eager=True) if a.raw is None else a.raw for a in annotators
-    ]
-    records = pl.DataFrame(
-        {
-            "item": task.items[ITEM].cast(pl.String).gather(rows),
-            "task": pl.repeat(task.name, len(rows), eager=True),
-            "annotator": pl.Series([answers.name for answers in annotators]).gather(who),
-            "role": pl.Series([answers.role for answers in annotators]).gather(who),
-            "label": codes.replace_strict(
-                dict(enumerate(task.labels)), default=None, return_dtype=pl.String
-            ),
-            "status": codes.replace_strict(
-                STATUS_NAMES, default="answered", return_dtype=pl.String
-            ),
-            "raw": pl.concat([raw.cast(pl.String) for raw in raws]),
-        }
-    )
-    by_item = np.argsort(rows, kind="stable")
-    return records[by_item].filter(codes.gather(by_item) != ABSENT)
+    labels, code = dict(enumerate(task.labels)), pl.col("code")
+    records = pl.concat(_answers(one, task) for one in (*task.annotators, task.settled) if one)
+    records = records.filter(code != ABSENT).sort("row", maintain_order=True)
+    return records.with_columns(
+        item=task.items[ITEM].cast(pl.String).gather(records["row"]),
+        task=pl.lit(task.name),
+        label=code.replace_strict(labels, default=None, return_dtype=pl.String),
+        status=code.replace_strict(STATUS_NAMES, default="answered", return_dtype=pl.String),
+    ).select(LONG_COLUMNS)
+
+
+def _answers(answers: Answers, task: TaskTable) -> pl.DataFrame:
+    rows = np.arange(task.n_items) if answers.rows is None else answers.rows
+    frame = pl.DataFrame({"row": rows, "code": answers.codes, "raw": answers.raw})
+    frame = frame.cast({"row": pl.UInt32, "code": pl.Int32, "raw": pl.String})
+    return frame.with_columns(annotator=pl.lit(answers.name), role=pl.lit(answers.role))

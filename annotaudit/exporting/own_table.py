@@ -66,18 +66,15 @@ def _typed(table: OwnTable, data: Any) -> pl.DataFrame:
     text, typed = table.cells.cast(pl.String), None
     with suppress(pl.exceptions.PolarsError, OSError, TypeError):
         if table.format == "DataFrame":
-            typed = _polars(_dataframe(table, data))
+            inputs = list_inputs(data)
+            named = {dataframe_name(at, inputs): one for at, one in enumerate(inputs, 1)}
+            typed = _polars(named[table.name])
         elif table.format == "Parquet":
             typed = pl.read_parquet(table.name, glob=False)
         elif table.format in ("JSON", "JSON Lines"):
             read = pl.read_json if table.format == "JSON" else pl.read_ndjson
             typed = read(Path(table.name).read_bytes(), infer_schema_length=None)
     return typed if typed is not None and typed.height == text.height else text
-
-
-def _dataframe(table: OwnTable, data: Any) -> Any:
-    inputs = list_inputs(data)
-    return next(one for at, one in enumerate(inputs, 1) if dataframe_name(at, inputs) == table.name)
 
 
 def _polars(frame: Any) -> pl.DataFrame:

@@ -116,13 +116,12 @@ def _people(context: Context, reviews: Sequence[Answers]) -> Ints:
     patterns, n_items = context.patterns, context.task.n_items
     people = context.per_item(strict_plurality(patterns.human_votes, tie=TIE, nobody=MISSING))
     if reviews:
-        codes = [answers.dense(n_items) for answers in reviews]
+        codes = np.array([answers.dense(n_items) for answers in reviews])
         rows = np.flatnonzero(np.max(codes, axis=0) >= 0)
         votes = count_votes((column[rows] for column in codes), context.n_labels, len(rows))
         votes += patterns.human_votes[:, patterns.of_item[rows]]
         people[rows] = strict_plurality(votes, tie=TIE, nobody=MISSING)
-    for answers in reviews:
-        people[(answers.dense(n_items) == UNLABELLABLE) & (people == MISSING)] = UNLABELLABLE
+        people[(codes == UNLABELLABLE).any(axis=0) & (people == MISSING)] = UNLABELLABLE
     people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
     if context.task.settled is not None:
         settled = context.task.settled.dense(n_items)

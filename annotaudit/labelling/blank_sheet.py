@@ -23,7 +23,6 @@ from annotaudit.table import ITEM, TaskTable, has_ids, item_keys
 from annotaudit.tabular import guard_formulas, write_workbook
 
 KEY = "__key__"
-SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
 _N_READ, _FEWEST_READ, _NEARLY_ALL = 200, 20, 0.9
 
 
@@ -79,10 +78,11 @@ def blank_sheet(
         questions = {"": layout.answers_to((one for task in tasks for one in task.labels), purpose)}
     columns = {f"{who}_{task}" if task else who: task for who in people for task in questions}
     times = ["twice"] * n_double + ["once"] * (items.height - n_double)
+    codes = [f"{purpose}-{design_id}-{one}" for one in layout.fingerprints(items[KEY])]
     rows = items.drop(KEY).with_columns(
         *(pl.lit(None, pl.String).alias(name) for name in columns),
         *([pl.Series(layout.TIMES, times)] if n_double else []),
-        pl.Series(layout.CODE, layout.row_codes(purpose, design_id, items[KEY])),
+        pl.Series(layout.CODE, codes),
     )
     id_column = heading(id_name(study) or "id") if has_ids(tasks[0]) else layout.ROW
     while id_column in rows:
@@ -99,9 +99,7 @@ def name_by_items(items: pl.DataFrame) -> str:
 def heading(column: str) -> str:
     """A name that none of the sheet's own columns has."""
     key = name_key(column)
-    is_own = key in (layout.CODE, layout.TASK, layout.TIMES) or key.startswith(
-        layout.LABEL_PREFIXES
-    )
+    is_own = key in layout.OWN_COLUMNS or key.startswith(layout.LABEL_PREFIXES)
     return f"item_{column}" if is_own else column
 
 

@@ -5,22 +5,22 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
-from annotaudit.labelling.draw import Draw, lots, with_added_rows
+from annotaudit.labelling.draw import Draw, lots, share_items, stratify
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX, design_files_near, fingerprints
 from annotaudit.schema.design import FORMAT, Design, Pool, Stratum
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Ints
-from annotaudit.table import TaskTable, has_ids, item_keys, key_order
+from annotaudit.table import TaskTable, has_ids, item_keys
 
 LABELLED, DRAWN = 1, 2
 ADDED = -3  # the state of an item that the design does not know: in no stratum, and not drawn
@@ -88,10 +88,10 @@ def load_design(path: Path) -> Design:
         refuse_newer(path, isinstance(content, dict) and content.get("format"), FORMAT)
         design = Design.model_validate(content)
         for pool in design.pools:
-            if pool.keys and len(pool.keys) != -(-4 * len(_states(pool)) // 3) * 4:
+            n_items = len(_states(pool))
+            if pool.keys and len(pool.keys) != -(-4 * n_items // 3) * 4:
                 raise damaged
-            _states(pool)
-    except (ValueError, ValidationError, RecursionError, zlib.error):
+    except (ValueError, RecursionError, zlib.error):
         raise damaged from None
     return design
 
@@ -127,20 +127,21 @@ def as_draws(design: Design, contexts: Sequence[Context]) -> list[Draw] | None:
     by_name, draws = {context.task.name: context for context in contexts}, []
     for pool in design.pools:
         own = [by_name[name] for name in pool.tasks if name in by_name]
-        rows = [key_order(context.task) for context in own]
-        keys = [item_keys(context.task).gather(at) for context, at in zip(own, rows, strict=True)]
-        if len(own) < len(pool.tasks) or not all(one.equals(keys[0]) for one in keys):
+        if len(own) < len(pool.tasks) or not share_items(own):
             return None
-        if (states := states_in(pool, own[0].task, rows[0])) is None:
+        fresh = stratify(own)
+        if (states := states_in(pool, own[0].task, fresh.rows[0])) is None:
             return None
-        strata, state = np.divmod(states[rows[0]], 3)
-        seen = [
-            c.per_item(c.evidence.coverage.n_voters)[at] for c, at in zip(own, rows, strict=True)
-        ]
-        names = tuple(stratum.name for stratum in pool.strata)
-        labelled, eligible, drawn = state == LABELLED, np.any(seen, axis=0), state == DRAWN
-        draw = Draw((*own,), (*rows,), names, strata, labelled, eligible, drawn, strata < 0)
-        draws.append(with_added_rows(draw, strata < 0) if (strata < 0).any() else draw)
+        strata, state = np.divmod(states[fresh.rows[0]], 3)
+        # Rows that the design did not know get strata of their own, as in a new draw.
+        is_added = strata < 0
+        codes, added = np.unique(fresh.strata[is_added], return_inverse=True)
+        strata[is_added] = len(pool.strata) + added
+        names = (*(stratum.name for stratum in pool.strata), *(fresh.names[code] for code in codes))
+        labelled = np.where(is_added, fresh.labelled, state == LABELLED)
+        uncovered = is_added & fresh.eligible & ~labelled[is_added].any()
+        draw = replace(fresh, names=names, strata=strata, labelled=labelled, uncovered=uncovered)
+        draws.append(replace(draw, drawn=state == DRAWN))
     return draws
 
 

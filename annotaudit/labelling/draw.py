@@ -47,8 +47,8 @@ def draw_sample(contexts: list[Context], n: int) -> list[Draw]:
             "Every item that an LLM labelled has a reference label already, so there is nothing "
             "to sample. Go on with `annotaudit audit`."
         )
-    pools = [open_tasks] if _share_items(open_tasks) else [[one] for one in open_tasks]
-    return draw_more([_stratify(pool) for pool in pools], n, contexts[0].study.seed)
+    pools = [open_tasks] if share_items(open_tasks) else [[one] for one in open_tasks]
+    return draw_more([stratify(pool) for pool in pools], n, contexts[0].study.seed)
 
 
 def draw_more(draws: list[Draw], n: int, seed: int) -> list[Draw]:
@@ -61,18 +61,6 @@ def draw_more(draws: list[Draw], n: int, seed: int) -> list[Draw]:
     quotas = quotas + square_root_allocation(sizes, done + quotas, n - quotas.sum())
     ends = np.cumsum([len(pool.names) for pool in pools])[:-1]
     return [_draw(pool, own, seed) for pool, own in zip(pools, np.split(quotas, ends), strict=True)]
-
-
-def with_added_rows(pool: Draw, is_added: Bools) -> Draw:
-    """Rows that a saved draw did not know get strata of their own, as a new draw would."""
-    fresh = _stratify(pool.contexts)
-    codes, own = np.unique(fresh.strata[is_added], return_inverse=True)
-    strata = pool.strata.copy()
-    strata[is_added] = len(pool.names) + own
-    names = (*pool.names, *(fresh.names[code] for code in codes))
-    labelled = np.where(is_added, fresh.labelled, pool.labelled)
-    uncovered = is_added & pool.eligible & ~labelled[is_added].any()
-    return replace(pool, names=names, strata=strata, labelled=labelled, uncovered=uncovered)
 
 
 def is_hand_picked(context: Context) -> bool:
@@ -92,7 +80,7 @@ def _open(context: Context) -> Bools:
     return (context.evidence.coverage.n_voters > 0) & ~context.patterns.reached
 
 
-def _share_items(contexts: list[Context]) -> bool:
+def share_items(contexts: list[Context]) -> bool:
     tasks = [context.task for context in contexts]
     return len(tasks) < 2 or all(a.equals(b) for a, b in pairwise(map(_content, tasks)))
 
@@ -102,7 +90,7 @@ def _content(task: TaskTable) -> pl.DataFrame:
     return task.items.select(item_keys(task), text=text)[key_order(task)]
 
 
-def _stratify(contexts: Sequence[Context]) -> Draw:
+def stratify(contexts: Sequence[Context]) -> Draw:
     """An item's stratum is the rarest label that it got on any task.
 
     Earlier human labels count towards the totals, so they must be random within the new strata.

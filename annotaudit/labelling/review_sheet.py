@@ -52,12 +52,8 @@ def review_sheet(
         if one.patterns.voters
     ]
     if not any(len(one.rows) for one in queues):
-        raise AnnotauditError(
-            "There is nothing to review: no item has an LLM's fallback label and no label from "
-            "people. Check --llm and --fallback."
-            if only_misses
-            else "There is nothing to review: no item has only an LLM's label."
-        )
+        label = "fallback label. Check --llm and --fallback" if only_misses else "label"
+        raise AnnotauditError(f"There is nothing to review: no item has only an LLM's {label}.")
     if not any(one.is_ranked for one in queues):
         raise AnnotauditError(
             "--likely-misses needs something to rank by: checked items, scores (--scores, or "

@@ -25,6 +25,7 @@ CODE = "sheet"
 CODE_PATTERN = r"^(sample|repair|again)-([0-9a-f]{8})-([0-9a-f]{10})$"
 TASK = "task"
 TIMES = "times"
+OWN_COLUMNS = (CODE, TASK, TIMES)
 ROW = "row"
 PEOPLE = ("human_1", "human_2")
 # Nothing in this name says "human", so the column cannot become a reference by accident.
@@ -34,6 +35,8 @@ SETTLED = "human_settled"
 UNLABELLABLE = "unlabellable"
 # The endings of a person's two columns that hold no labels.
 NOTE, SKIP = "_side_note", "_skip_status"
+SPREADSHEETS = (".csv", ".tsv", ".xlsx")
+SUFFIXES = (*SPREADSHEETS, ".json")
 DESIGN_SUFFIX = ".design.json"
 SHEETS = {"sample": "to-label.csv", REVIEW: "to-repair.csv", "again": "second-look.csv"}
 SKIPPED_SHEET = "skipped.csv"
@@ -47,10 +50,6 @@ def answers_to(labels: Iterable[str], purpose: str = "sample") -> tuple[str, ...
 
 def fingerprints(keys: Iterable[str]) -> list[str]:
     return [blake2b(key.encode(), digest_size=5).hexdigest() for key in keys]
-
-
-def row_codes(purpose: Purpose, design_id: str, keys: Iterable[str]) -> list[str]:
-    return [f"{purpose}-{design_id}-{fingerprint}" for fingerprint in fingerprints(keys)]
 
 
 def code_parts(sheet: Grid) -> pl.DataFrame:

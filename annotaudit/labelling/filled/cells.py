@@ -154,7 +154,7 @@ def _peoples_columns(sheet: Grid, tasks: Sequence[TaskTable], study: Study) -> l
     task_of, unsure = {}, []
     for column in layout.answer_columns(sheet.columns):
         cells, key = sheet.sample(column), name_key(column)
-        if key in (layout.CODE, layout.TASK, layout.TIMES) or not cells:
+        if key in layout.OWN_COLUMNS or not cells:
             continue
         roles = {role for _, role in named.matching(column)}
         is_own = key.startswith(layout.LABEL_PREFIXES)

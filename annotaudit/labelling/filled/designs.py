@@ -161,9 +161,8 @@ def _strata(all_states: Sequence[Ints], labels: Ints, study: Study) -> tuple[Int
     if pooled.any() and homogeneity_p(labels[pooled], strata[pooled], earlier[pooled]) < level:
         stray |= checked & earlier
     is_added = np.all([states == ADDED for states in all_states], axis=0)
-    return np.where(stray, strata.max() + 1, np.where(is_added, UNCOVERED, strata)), int(
-        stray.sum()
-    )
+    covered = np.where(is_added, UNCOVERED, strata)
+    return np.where(stray, strata.max() + 1, covered), int(stray.sum())
 
 
 def _a_human_label(task: TaskTable) -> Ints:

@@ -19,7 +19,7 @@ from annotaudit.labelling.filled.annotators import (
 )
 from annotaudit.labelling.filled.cells import MARKED_SKIP, Cell, SheetReader
 from annotaudit.labelling.filled.designs import Filled, with_designs
-from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW
+from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW, SPREADSHEETS
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.names import annotator_rank
@@ -139,7 +139,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
 def _is_first_persons(sheet: Grid, cells: Sequence[Cell]) -> bool:
     """Whether the page can write it, and nobody but the unnamed first person has."""
     has_column = any(column.startswith(PEOPLE[0]) for column in sheet.columns)
-    is_table = sheet.name.lower().endswith((".csv", ".tsv", ".xlsx"))
+    is_table = sheet.name.lower().endswith(SPREADSHEETS)
     return is_table and has_column and all(cell.person == PEOPLE[0] for cell in cells)
 
 

@@ -50,7 +50,7 @@ def next_commands(
         return shell_line(["annotaudit", name, *safe, "--study", str(study), *flags])
 
     def another_sheet(flag: str, name: str) -> str:
-        text = next(iter(worklist.items.tasks.values())).text_column
+        text = worklist.dataset.tasks[0].text_column
         shown = (name for name in worklist.items.columns(worklist.file.grid) if name != text)
         output = str(layout.unused(path.with_name(name), Path.exists))
         show = (word for name in shown for word in ("--show", name))
@@ -102,9 +102,9 @@ def next_commands(
     if verdict != "pass" and any(
         task.train_on and task.n_reference < task.n_items for task in tasks
     ):
+        further = "next " * (worklist.purpose == layout.REVIEW)
         yield (
-            f"Correct the {'next ' * (worklist.purpose == 'repair')}labels that are likeliest to "
-            "be wrong.",
+            f"Correct the {further}labels that are likeliest to be wrong.",
             another_sheet("--likely-errors", layout.SHEETS[layout.REVIEW]),
         )
     inputs = {Path(name).resolve() for name in everything}

@@ -83,7 +83,7 @@ class Items:
 
     def columns(self, sheet: Grid) -> list[str]:
         """The text, even where files must not hold it, and what the sheet's first person saw."""
-        task = next(iter(self.tasks.values()))
+        task = self._dataset.tasks[0]
         ids = (sheet.columns[0], *id_columns(self._study))
         copied = (
             name

@@ -12,9 +12,6 @@ from annotaudit.spelling import name_key
 
 _LONGEST_NAME = 40
 
-People = dict[str, dict[str, str]]
-"""Each person's columns by task, or under "" where a row has one question."""
-
 
 def person_called(name: str | None, purpose: str, tasks: Sequence[str]) -> str:
     """The person's column, less any task."""
@@ -42,8 +39,9 @@ def short_name(person: str) -> str:
     return f"person {name or 1}" if not name or name.isdigit() else name.replace("_", " ")
 
 
-def people_in(rows: pl.DataFrame, tasks: Sequence[str]) -> People:
-    people: People = {}
+def people_in(rows: pl.DataFrame, tasks: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each person's columns by task, or under "" where a row has one question."""
+    people: dict[str, dict[str, str]] = {}
     for column in layout.answer_columns(rows.columns):
         person, task = layout.person_and_task(column, tasks)
         is_asked = task in tasks if task else not describes_an_answer(column)

@@ -12,11 +12,11 @@ from typing import Any
 from annotaudit.candidates import KINDS, spoken
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
+from annotaudit.labelling.filled.on_disk import files_beside, filled_sheets
 from annotaudit.labelling.page.commands import Audited, next_commands
-from annotaudit.labelling.page.other_sheets import files_beside, filled_sheets
 from annotaudit.labelling.page.people import short_name
 from annotaudit.labelling.page.rounds import NextRound
-from annotaudit.labelling.page.sheet_file import stamp_of
+from annotaudit.labelling.page.sheet_file import SheetFile, stamp_of
 from annotaudit.labelling.page.worklist import LONGEST_NOTE, Change, Worklist
 from annotaudit.phrases import joined
 from annotaudit.report.findings import observation
@@ -31,7 +31,7 @@ _MOST_FINDINGS = 3
 _log = logging.getLogger("annotaudit")
 
 
-@dataclass
+@dataclass(repr=False)  # pydantic asks for it at each request, and it would print the dataset
 class Screens:
     worklist: Worklist
     next_round: NextRound
@@ -48,8 +48,8 @@ class Screens:
     @cached_property
     def settling(self) -> "Screens":
         """The same sheet, for people who go on to settle where they differ."""
-        with self.worklist.current():
-            return replace(self, worklist=self.worklist.for_settling())
+        worklist = self.worklist
+        return replace(self, worklist=worklist.for_settling(worklist.file, worklist.dataset))
 
     def content(self) -> Screen:
         """For the template: what stays the same from item to item."""
@@ -181,7 +181,7 @@ class Screens:
             return
         for path in filled_sheets(dataset.paths, dataset):
             with suppress(AnnotauditError):
-                yield self.worklist.on_sample(path, dataset)
+                yield self.worklist.for_settling(SheetFile(path), dataset)
 
     def _saved(self, audited: Audited) -> Screen:
         if self._report is None:

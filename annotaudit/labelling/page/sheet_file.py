@@ -19,8 +19,6 @@ from annotaudit.reading.grid import Grid
 from annotaudit.schema.design import Design
 from annotaudit.tabular import unguarded
 
-SUFFIXES = (".csv", ".tsv", ".xlsx")
-
 
 class SheetFile:
     """Each answer rewrites the whole file, so that it is a complete sheet at every moment."""
@@ -101,7 +99,7 @@ class SheetFile:
             names = unguarded(pl.Series(rows.columns))
             rows = pl.DataFrame(dict(zip(names, map(unguarded, rows), strict=True)))
         grid = replace(grid, frame=rows)
-        grid.respell([layout.CODE, layout.TASK, layout.TIMES])
+        grid.respell(layout.OWN_COLUMNS)
         return grid
 
 

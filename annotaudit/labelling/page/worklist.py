@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from copy import copy
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -54,29 +53,26 @@ class Source(NamedTuple):
     """Changes when a file other than the sheet does."""
 
 
+@dataclass
 class Worklist:
-    def __init__(
-        self,
-        dataset: Dataset,
-        stamp: str,
-        source: Source,
-        file: SheetFile,
-        person: str,
-        show: Sequence[str],
-        *,
-        may_lead: bool,
-    ) -> None:
-        """`stamp` was taken before `dataset` was read."""
-        self.file, self.person, self.stamp = file, person, stamp
-        self._source, self._show, self._may_lead = source, show, may_lead
-        self.problem = ""
-        """Why the data, as it now is, cannot be used. Answers are saved all the same."""
+    dataset: Dataset
+    stamp: str
+    """Taken before `dataset` was read."""
+    source: Source
+    file: SheetFile
+    person: str
+    show: Sequence[str]
+    may_lead: bool
+    problem: str = ""
+    """Why the data, as it now is, cannot be used. Answers are saved all the same."""
+
+    def __post_init__(self) -> None:
         self._seen_version = ""
         self._former: dict[str, Item] = {}
-        self._use(dataset)
+        self._use(self.dataset)
         with self.current():
             self._read_values = self._other_values()
-            if self.first == person and self.rows.columns != file.grid.frame.columns:
+            if self.first == self.person and self.rows.columns != self.file.grid.frame.columns:
                 # Whoever comes next must find the first place taken.
                 self.write(self.rows)
 
@@ -96,7 +92,7 @@ class Worklist:
 
     def refresh(self) -> bool:
         """Read the data again if it has changed, or if the sheet may have a new class."""
-        stamp, values = self._source.stamp(), self._other_values()
+        stamp, values = self.source.stamp(), self._other_values()
         if stamp == self.stamp and values <= self._read_values:
             return False
         self.stamp, self._read_values, self.problem = stamp, values, ""
@@ -104,7 +100,7 @@ class Worklist:
         # An answer may be on its way for an item that a half-written file lacks.
         self._former = self._former | self.queue
         try:
-            self._use(self._source.load())
+            self._use(self.source.load())
             self.read_rows()
         except AnnotauditError as error:
             self.problem = f"The data has changed, and cannot be used as it is. {error}"
@@ -113,7 +109,7 @@ class Worklist:
         return True
 
     def _use(self, dataset: Dataset) -> None:
-        self.dataset, self.items = dataset, Items(dataset, self._show)
+        self.dataset, self.items = dataset, Items(dataset, self.show)
         aliases = read_aliases(dataset.study)
         self._parsers = {
             task.name: AnswerParser(layout.answers_to(task.labels), aliases)
@@ -138,19 +134,13 @@ class Worklist:
             raise NoSuchAnswerError
         return class_called(typed, self.items.tasks[task], self.dataset.study, self.purpose)
 
-    def for_settling(self) -> "Worklist":
-        settler = copy(self)
-        settler.person, settler._seen_version = layout.SETTLED, ""
-        return settler
-
-    def on_sample(self, path: Path, dataset: Dataset) -> "Worklist":
-        """Another sheet of the same data, for settling."""
-        file = SheetFile(path)
-        return Worklist(dataset, "", self._source, file, layout.SETTLED, (), may_lead=False)
+    def for_settling(self, file: SheetFile, dataset: Dataset) -> "Worklist":
+        """On this sheet, or on another of the same data."""
+        return Worklist(dataset, "", self.source, file, layout.SETTLED, self.show, may_lead=False)
 
     def read_rows(self) -> None:
         grid, tasks, self.purpose = self.file.grid, list(self.items.tasks), self.file.origin()[0]
-        rows, self.first = with_person(grid, tasks, self.person, self.purpose, self._may_lead)
+        rows, self.first = with_person(grid, tasks, self.person, self.purpose, self.may_lead)
         self.people = people_in(rows, tasks)
         self.on_sheet = self.items.of(grid, list(self.people[self.first]))
         self.rows, self._cells = rows, rows.to_dict(as_series=False)
