@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import load_with_repairs
+from annotaudit.api.loading import load_with_reviews
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
@@ -68,7 +68,7 @@ def export(
         flag = "--force-offsets" if force_offsets else "--keep-columns"
         raise AnnotauditError(f"--long writes the labels as they were read. Drop {flag}.")
     path = output_file(output, SUFFIXES)
-    dataset, reviews = load_with_repairs(data, study, options, keep_tables=keep_columns)
+    dataset, reviews = load_with_reviews(data, study, options, keep_tables=keep_columns)
     tables = chosen_tables(dataset) if keep_columns else []
     guard = partial(protect_inputs, [path] if path else [], dataset)
     guard()

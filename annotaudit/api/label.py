@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import Loaded, load_with_repairs
+from annotaudit.api.loading import Loaded, load_with_reviews
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude, load
 from annotaudit.api.sample import Request, names_text, refuse_telling_text
@@ -125,7 +125,7 @@ def label(
     fixed, is_text_named = resolve_study(study, options), names_text(study, options)
 
     def read(parts: list[Any], source: StudySource, options: Mapping[str, Any]) -> Loaded:
-        loaded = load_with_repairs(parts, source, options, keep_labels=True)
+        loaded = load_with_reviews(parts, source, options, keep_labels=True)
         if not is_text_named:
             refuse_telling_text(loaded.dataset)
         return loaded

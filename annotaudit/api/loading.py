@@ -26,7 +26,7 @@ class Loaded(NamedTuple):
     """By task. They are kept apart from the dataset, so that no estimate can see them."""
 
 
-def load_with_repairs(
+def load_with_reviews(
     data: Any,
     source: StudySource,
     options: Mapping[str, Any],

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from annotaudit.api.loading import load_with_repairs
+from annotaudit.api.loading import load_with_reviews
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Check, assess
@@ -31,7 +31,7 @@ _log = logging.getLogger("annotaudit")
 
 def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
     """Read the data with any filled sheets, and tell the user what was guessed."""
-    return load_with_repairs(data, study, options).dataset
+    return load_with_reviews(data, study, options).dataset
 
 
 def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check] = ()) -> Result:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import Loaded, load_with_repairs
+from annotaudit.api.loading import Loaded, load_with_reviews
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.checks.candidates.contexts import context_notes
@@ -165,7 +165,7 @@ def sample(
     if n is None and request.purpose != "again":
         raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
     path = output_file(output, layout.SUFFIXES)
-    loaded = load_with_repairs(data, study, options)
+    loaded = load_with_reviews(data, study, options)
     dataset, show = loaded.dataset, [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
     if dataset.study.examples and not names_text(study, options):
