@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from annotaudit.candidates import opening
+from annotaudit.candidates import opening, spoken
 from annotaudit.schema.base import Finding, Severity
 
 
@@ -40,7 +40,8 @@ class FindingKind:
     ) -> Finding:
         """The last case that has a next step gives it."""
         parts = [(self.sentence, self.next_step), *(self.cases[case] for case in cases if case)]
-        facts |= {"annotator": annotator, "who": opening(annotator or ""), "label": label}
+        facts |= {"annotator": annotator, "label": label}
+        facts |= {"who": opening(annotator or ""), "whom": spoken(annotator or "")}
         next_step = [step for _, step in parts if step][-1].format(**facts)
         sentences = [sentence.format(**facts) for sentence, _ in parts if sentence]
         return Finding(
@@ -212,7 +213,7 @@ POOR_SLICE = FindingKind(
     "poor-slice",
     "warn",
     ("One slice misses too much of {}", "One slice is poor"),
-    "On the {items} whose '{column}' is '{value}', {annotator} missed {n_missed:,} of "
+    "On the {items} whose '{column}' is '{value}', {whom} missed {n_missed:,} of "
     "{n_reference:,} '{label}' items. The rate there ({rate}) is over the accepted {limit}, and "
     "the overall rate hides that.",
     "Label that slice again, or leave it out.",

@@ -124,7 +124,8 @@ def _hangs_on_one_person(measured: Measured, failed: set[int], grounds: list[Fin
     model = measured.subject
     if not model or any(f.id == LOW_PRECISION.id and f.severity == "fail" for f in grounds):
         return False
-    return bool(failed) and all(may_be_slips(measured, model, label) for label in failed)
+    flagged = failed or {label for label, miss in enumerate(model.misses) if miss.verdict == "flag"}
+    return bool(flagged) and all(may_be_slips(measured, model, label) for label in flagged)
 
 
 def _failed_labels(measured: Measured, survivors: Survivors) -> set[int]:

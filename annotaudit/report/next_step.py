@@ -7,7 +7,7 @@ from annotaudit.findings import kind_of_finding
 from annotaudit.phrases import capital, count, joined, percent
 from annotaudit.report.commands import Step, shell_line, unused
 from annotaudit.report.numbers import short_index
-from annotaudit.report.offers import best_offer, train_on_flags
+from annotaudit.report.offers import best_offer, is_partial, train_on_flags
 from annotaudit.report.sections.review import review
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
@@ -39,6 +39,10 @@ def _choose(view: TaskView) -> Step:
         )
     if not view.has_reference:
         return _label(view, "Have people label a blind sample.")
+    if task.verdict == "pass" and is_partial(view, view.subject):
+        who, n_given = view.who(task.train_on), view.subject.n_answered
+        sentence = f"Have {who} label all the items, not only {n_given:,}, then audit again."
+        return Step(sentence, ("audit",))
     if task.verdict == "pass":
         return _cheaper(view) or _export(view, "Export the labels to train on.")
     if step := _way_out(view):
@@ -201,7 +205,8 @@ def _is_live(view: TaskView, name: str | None) -> bool:
 
 def _cheaper(view: TaskView) -> Step | None:
     name = view.task.ranking.cheapest if view.task.ranking else None
-    if not any(one.name == name and one.verdict == "pass" for one in view.models[1:]):
+    others = (one for one in view.models[1:] if not is_partial(view, one))
+    if not any(one.name == name and one.verdict == "pass" for one in others):
         return None
     return _export(view, f"Export the labels of {view.who(name)}, which pass too.", name)
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from annotaudit.report.task_view import TaskView
 from annotaudit.schema.base import Estimate
 from annotaudit.schema.measures import Annotator
-
-_NEARLY_ALL = 0.9
+from annotaudit.stats.rules import NEARLY_ALL_ROWS
 
 
 class Offer(NamedTuple):
@@ -28,10 +27,7 @@ def offers(view: TaskView) -> Iterator[Offer]:
     task, repair = view.task, view.task.repair
     for one in view.models:
         recovery = next((each for each in task.recoveries if each.annotator == one.name), None)
-        n_given = one.n_answered + one.unanswered.get("tie", 0)
-        # With --model, `export` scores the rest.
-        is_rerun = recovery is not None and bool(view.provenance.study.get("model"))
-        if one is not view.subject and n_given < _NEARLY_ALL * task.n_items and not is_rerun:
+        if one is not view.subject and is_partial(view, one):
             continue
         if recovery and recovery.is_exported(one.macro_f1.value):
             after = recovery.corrected.macro_f1
@@ -41,6 +37,14 @@ def offers(view: TaskView) -> Iterator[Offer]:
             yield Offer(one.name, one.macro_f1, _is_usable(one), is_proven)
     if repair and repair.is_recommended and repair.name != task.train_on:
         yield Offer(repair.name, repair.macro_f1_after, repair.meets_max_miss, True)
+
+
+def is_partial(view: TaskView, one: Annotator) -> bool:
+    """Whether it lacks rows that others labelled. With --model, `export` scores the rest."""
+    given = {each.name: each.n_answered + each.unanswered.get("tie", 0) for each in view.models}
+    is_scored = any(each.annotator == one.name for each in view.task.recoveries)
+    is_rerun = is_scored and bool(view.provenance.study.get("model"))
+    return given[one.name] < NEARLY_ALL_ROWS * max(given.values()) and not is_rerun
 
 
 def best_offer(view: TaskView) -> Offer | None:

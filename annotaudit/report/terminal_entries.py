@@ -38,6 +38,8 @@ def heading(view: TaskView) -> str:
     task = view.task
     checked = f"{view.n_checked:,}" if view.has_reference else "none"
     size = f"{count(task.n_items, 'item')}, {checked} checked"
+    if view.subject and len({one.task.train_on for one in view.every_task}) > 1:
+        size = f"{view.who(task.train_on)}, {size}"
     return f"Task {named(task.name)}: {VERDICT_WORDS[task.verdict].lower()} ({size})"
 
 

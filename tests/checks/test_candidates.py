@@ -54,6 +54,8 @@ def test_one_pasted_command_exports_each_tasks_best(run):
     pl.concat(both).write_csv("data.csv")
     flags = ["--llm", "llm_*", "--gold", "gold", "--task", "task"]
     assert run(*suggested(run("audit", "data.csv", *flags).output)).exit_code == 0
+    said = run("audit", "data.csv", *flags, "--train-on", "a=llm_0", "-o", "own").output
+    assert "'a': usable ('llm_0', " in said and "'b': not usable (the vote, " in said
     rows = read("train.csv").filter(pl.col("source") != "human")
     assert rows.group_by("task").agg((pl.col("label") == "Yes").mean())["label"].min() > 0.18
 
@@ -118,6 +120,18 @@ def test_a_model_that_labelled_only_the_checked_items_is_no_way_out(run):
     assert "--train-on" not in suggested(
         run("audit", "data.csv", "--llm", "llm_*", "--gold", "gold").output
     )
+
+
+def test_a_trial_run_is_not_exported_as_if_it_had_labelled_every_row(run):
+    data = models(0.3, 0.95)[0]
+    data = data.with_columns(llm_1=pl.when(pl.col("gold").is_not_null()).then("llm_1"))
+    data.write_csv("data.csv")
+    said = run("compare", "data.csv", "--llm", "llm_*", "--gold", "gold").output
+    assert "Have 'llm_1' label all the items" in said and "Expected accuracy" not in said
+    assert "llm_1 did not label 3,500" in run("export", *suggested(said)[1:4], "-o", "t.csv").output
+    repaired = audit(data, train_on="repaired", **GOLD)
+    assert repaired.verdict == "fail" and not findings_of(repaired, "uncovered-items")
+    assert "macro-F1" not in task_of(repaired).repair.message
 
 
 def test_a_class_that_has_gone_is_named(caplog):

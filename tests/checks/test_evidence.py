@@ -152,8 +152,24 @@ def test_uneven_checking_is_weighted(rng):
     is_c = (rows["site"] == "C").to_numpy()
     rows = labelled(rng, rows, np.where(is_c, 0.02, 0.25))
     result = brought(rows, rng.random(20_000) < np.where(is_c, 0.5, 0.05))
-    assert "whose 'site' is 'c'" in findings_of(result, "non-random-sample")[0].message
+    assert "whose 'site' is 'C'" in findings_of(result, "non-random-sample")[0].message
     assert covers(yes(result).miss_rate, 0.22) and yes(result).miss_rate.low > 0.15
+
+
+def test_uneven_checking_does_not_lift_uncovered_rows_to_a_warning(rng):
+    rows = posts(rng, 20_000)
+    chances = rows["site"].replace_strict({"B": 0.4, "C": 0.1}, default=0.0).to_numpy()
+    result = brought(rows, rng.random(20_000) < chances)
+    assert (result.verdict, ids_of(result)) == (
+        "unverified",
+        {"uncovered-items", "non-random-sample"},
+    )
+    assert "is not 'B' or 'C'" in findings_of(result, "uncovered-items")[0].message
+
+
+def test_a_copy_clears_no_class(rng):
+    result = samples.copied(rng, Path()).result
+    assert (result.verdict, yes(result).verdict) == ("warn", "unverified")
 
 
 def test_a_record_of_the_checking_is_no_sign_of_a_choice(rng, caplog):
@@ -306,6 +322,15 @@ def test_a_fail_that_slips_could_explain_asks_for_a_second_look(run, rng):
     assert "--second-look" in suggested(said)
     collapsed = posts(rng, share=0.4, miss=0.8)
     assert not task_of(brought(collapsed, sim.random_subset(rng, 6000, 600))).second_look
+
+
+def test_a_warning_that_slips_could_explain_asks_for_it_too(rng):
+    rows = posts(rng, share=0.05).with_columns(model="truth")
+    slips = sim.column((rows["truth"] == "Yes").to_numpy() ^ (rng.random(6000) < 0.05))
+    rows, checked = rows.with_columns(truth=slips), sim.random_subset(rng, 6000, 600)
+    low = yes(brought(rows, checked)).miss_rate.low
+    task = task_of(brought(rows, checked, max_miss=round(low - 0.005, 3)))
+    assert (task.verdict, task.second_look) == ("warn", True)
 
 
 def test_a_settled_label_gives_way_to_people_who_now_agree(rng):

@@ -51,7 +51,8 @@ def model_findings(measured: Measured, model: Judged, survivors: Survivors) -> l
 def may_be_slips(measured: Measured, model: Judged, label: int) -> bool:
     """Whether one person's stray flags could account for the misses beyond the limit."""
     miss, limit = model.misses[label], measured.context.study.max_miss
-    if miss.evidence != "under-use" or miss.rate is None or miss.n_missed == miss.n_reference:
+    is_one_person = miss.evidence == "under-use" and not miss.rests_on_weights
+    if not is_one_person or miss.rate is None or miss.n_missed == miss.n_reference:
         return False
     matched = model.comparison.weighted
     share = matched.units.rate(matched.shares(label)).value
@@ -86,10 +87,10 @@ def _class_findings(measured: Measured, model: Judged, survivors: Survivors) -> 
         doubt = None
         if severity == "warn" and miss.rests_on_weights:
             doubt = "weighted"
+        elif may_be_slips(measured, model, label):
+            doubt = "slips"
         elif severity == "warn" and miss.evidence in rules.DECISIVE_EVIDENCE:
             doubt = "unsettled"
-        elif severity == "fail" and may_be_slips(measured, model, label):
-            doubt = "slips"
         yield kind.on(
             task.name,
             case,

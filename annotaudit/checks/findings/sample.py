@@ -8,19 +8,22 @@ from annotaudit.checks.reference.by_labels import DISPUTED
 from annotaudit.checks.reference.regions import Which
 from annotaudit.findings import NON_RANDOM_SAMPLE, SKIPPED_ITEMS, UNCOVERED_ITEMS
 from annotaudit.phrases import count, percent
-from annotaudit.schema.base import Finding
+from annotaudit.schema.base import Finding, Severity
 
 
 def sample_findings(measured: Measured) -> Iterator[Finding]:
     context, model = measured.context, measured.subject
     task, patterns, evidence = context.task, context.patterns, context.evidence
-    yield from _non_random(measured)
     if model is None or evidence.kind == "none":
+        yield from _non_random(measured, "warn")
         return
     doubts = set().union(*model.doubts)
     is_open = not all(miss.is_cleared for miss in model.misses)
     n_rows = n_uncovered(context, model.comparison)
-    if "uncovered-items" in doubts or (is_open and is_telling(n_rows, task.n_items)):
+    is_uncovered = "uncovered-items" in doubts or (is_open and is_telling(n_rows, task.n_items))
+    # "Use with care" would promise more than the rows that were left out allow.
+    yield from _non_random(measured, "info" if is_uncovered and evidence.left_out else "warn")
+    if is_uncovered:
         which = evidence.left_out or Which(
             "those with a label, or from a model, that no checked item has"
         )
@@ -38,11 +41,11 @@ def sample_findings(measured: Measured) -> Iterator[Finding]:
         yield SKIPPED_ITEMS.on(task.name, n=n_skipped, items=count(n_reached, "item"))
 
 
-def _non_random(measured: Measured) -> Iterator[Finding]:
+def _non_random(measured: Measured, severity: Severity) -> Iterator[Finding]:
     task, evidence = measured.context.task, measured.context.evidence
     if (which := evidence.favoured) and not evidence.by_reference:
         yield NON_RANDOM_SAMPLE.on(
-            task.name, "rows", "weighted", quotes=which.quotes, which=which.words
+            task.name, "rows", "weighted", severity=severity, quotes=which.quotes, which=which.words
         )
     elif excess := evidence.excess:
         value = (
@@ -55,6 +58,7 @@ def _non_random(measured: Measured) -> Iterator[Finding]:
             task.name,
             "labels",
             case if evidence.covers_dataset else "blind",
+            severity=severity,
             kind=f"{excess.subject} {value}",
             n=excess.n_checked,
             n_all=excess.n_all_checked,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from annotaudit.checks.findings.annotator import miss_severity
 from annotaudit.checks.findings.settling import is_settled
 from annotaudit.checks.measures.measured import Judged, Measured, Survivors
-from annotaudit.findings import CATALOGUE
+from annotaudit.findings import CATALOGUE, CIRCULAR_REFERENCE
 from annotaudit.schema.base import VERDICTS, Finding, Verdict
 
 
@@ -17,8 +17,9 @@ def class_verdicts(
     measured: Measured, model: Judged, findings: list[Finding], survivors: Survivors
 ) -> list[Verdict]:
     """`findings` are the model's own."""
-    # One label alone cannot show that a model tells classes apart.
-    if measured.context.evidence.kind == "none" or len(model.misses) < 2:
+    # Neither one label alone nor a copy of its labels shows that a model tells classes apart.
+    is_copy = any(finding.id == CIRCULAR_REFERENCE.id for finding in findings)
+    if measured.context.evidence.kind == "none" or len(model.misses) < 2 or is_copy:
         return ["unverified"] * len(model.misses)
     verdicts = []
     for label, (name, miss) in enumerate(

@@ -140,7 +140,7 @@ def compare_with_reference(
     is_learnt = candidate.learnt is not None and bool(counts[~patterns.checked].any())
     counts = counts * ~patterns.checked if is_learnt else counts
     pieces = list(_pieces(patterns, evidence, candidate, said, counts))
-    parts = tuple(_stratify(patterns, evidence.strata, *piece, counts) for piece in pieces)
+    parts = tuple(_stratify(patterns, evidence.strata, *piece) for piece in pieces)
     sample = plain
     if is_learnt:
         # Their own rates vary by chance too, which counts as a smaller sample.
@@ -150,7 +150,7 @@ def compare_with_reference(
     covered = not any(part.is_blind(part.said <= n_labels) for part in parts)
     if evidence.strata is None and len(parts) == 1:
         return Comparison(plain, sample, parts, covered, shares, is_learnt)
-    n_used = patterns.counts[np.any([frame for _, frame, _ in pieces], axis=0) & patterns.checked]
+    n_used = patterns.counts[np.any([frame for _, frame, *_ in pieces], axis=0) & patterns.checked]
     stacked = _stack([part.sample for part in parts], n_used.sum())
     return Comparison(
         plain, stacked.where(stacked.said <= n_labels), parts, covered, shares, is_learnt
@@ -167,8 +167,8 @@ def _outcomes(codes: Ints, n_labels: int) -> Ints:
 
 def _pieces(
     patterns: Patterns, evidence: Evidence, candidate: Candidate, said: Ints, counts: Floats
-) -> Iterator[tuple[Ints, Bools, Floats]]:
-    """Per part: the labels to learn from, the patterns that have them, and the part's outcomes.
+) -> Iterator[tuple[Ints, Bools, Floats, Floats]]:
+    """Per part: the labels to learn from, the patterns that have them, its outcomes, and counts.
 
     The vote of several models on the shared items says little about items that one model
     labelled. So an unchecked partition learns from its own models' vote on the checked items.
@@ -186,9 +186,10 @@ def _pieces(
         if not share or (share < _NEGLIGIBLE_PARTITION and not (frame & patterns.checked).any()):
             continue
         own_vote = _outcomes(patterns.vote_of(partition.voters), n_labels)
-        yield own_vote, frame, outcome_counts(partition.patterns)
+        yield own_vote, frame, outcome_counts(partition.patterns), patterns.counts * evidence.share
         rest = rest & ~partition.patterns
-    yield said, coverage.frame & (said >= 0), outcome_counts(rest)
+    if counts[rest].any() or (rest == (said >= 0)).all():
+        yield said, coverage.frame & (said >= 0), outcome_counts(rest), counts
 
 
 def _stratify(

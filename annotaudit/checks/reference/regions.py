@@ -19,6 +19,7 @@ from annotaudit.table import ITEM, UNCOVERED
 _MOST_SPLITS = 24
 _MOST_NAMED = 3
 _SLIVER = 0.1
+_RANGES = ("is over", "is at most", "is between")
 
 
 class Which(NamedTuple):
@@ -116,8 +117,13 @@ def _which(parts: list[_Part]) -> Which:
     for part in named:
         quotes: dict[str, list[str]] = {}
         for side in part.path:
-            quotes.setdefault(side.clause, []).append(side.quote)
-        clauses = [f"{clause} {joined(own, 4)}".strip() for clause, own in quotes.items()]
+            # A later range lies within an earlier one.
+            earlier = [] if side.clause.endswith(_RANGES) else quotes.get(side.clause, [])
+            quotes[side.clause] = [*earlier, side.quote]
+        clauses = [
+            f"{clause} {joined(own, 4, 'or' if ' is not' in clause else 'and')}".strip()
+            for clause, own in quotes.items()
+        ]
         described.append("those " + " and ".join(clauses[:_MOST_NAMED]))
     every = (side.quote for part in named for side in part.path if side.quote)
     more = ", and some others" * (len(parts) > len(named))

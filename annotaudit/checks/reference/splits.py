@@ -140,7 +140,8 @@ def _token(column: pl.Series, subject: str, pool: Pool, *, is_whole: bool) -> It
         has = _tokens(cells.filter(may), False).list.contains(token)
         return may.scatter(may.arg_true(), has).to_numpy()
 
-    quote = f"'{token[:_LONGEST_QUOTE]}'" if token else "blank"
+    typed = column.filter(holds(column))[0].strip() if token and is_whole else token
+    quote = f"'{typed[:_LONGEST_QUOTE]}'" if token else "blank"
     verbs = ("is", "is not") if is_whole else ("has", "lacks")
     sides = (Side(f"{subject} {verb}", quote) for verb in verbs)
     yield Split(float(found.max() - np.log(len(found))), column.name, holds, *sides)

@@ -128,12 +128,12 @@ def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Contrast, b
 def _sentences(repair: Repair, max_miss: float) -> Iterator[str]:
     before, after = repair.macro_f1_before.value or 0, repair.macro_f1_after.value or 0
     outcome = "helps" if repair.is_recommended else "is not shown to help"
-    yield (
-        f"Repair from {joined(repair.signals)} {outcome}: on held-out items, macro-F1 goes from "
-        f"{before:.2f} to {after:.2f} ({change(repair.gain)})."
+    figures = f"from {before:.2f} to {after:.2f} ({change(repair.gain)})"
+    yield f"Repair from {joined(repair.signals)} {outcome}: " + (
+        f"on held-out items, macro-F1 goes {figures}."
+        if repair.n_changed
+        else "it changes no row that nobody checked."
     )
-    if not repair.n_changed:
-        yield "It changes no row that nobody checked."
     if repair.gone:
         yield gone_sentence([f"'{label}'" for label in repair.gone])
     for one in repair.classes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from annotaudit.candidates import spoken
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, usable
 from annotaudit.checks.measures.measured import Measured
@@ -15,7 +16,8 @@ from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.outliers import as_rate
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rates import Rate, Units
-from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, at_level
+from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, NEARLY_ALL_ROWS, at_level
+from annotaudit.table import MISSING
 
 _FEWEST_CHECKED = 10
 # The folds learn from each other's items, so their errors are not quite independent.
@@ -49,6 +51,10 @@ def exported_accuracy(measured: Measured, task: Task, *, force_offsets: bool = F
         return estimate(None, "no row rests on an LLM")
     if not n_unchecked:
         return estimate(None, "no checked item can stand for them")
+    n_blank = patterns.count(estimated(context) & (context.judged[name] == MISSING))
+    # With --model, `export` scores the rest.
+    if n_blank > (1 - NEARLY_ALL_ROWS) * n_unchecked and not context.study.model:
+        return estimate(None, f"{spoken(name)} did not label {n_blank:,} of them")
     if context.evidence.by_reference:
         return estimate(None, "the checked items look chosen by their reference label")
     overall = next(one.accuracy for one in task.annotators if one.name == name)

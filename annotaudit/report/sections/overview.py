@@ -43,6 +43,7 @@ def drift(view: TaskView) -> str:
         return ""
     said = f"The fallback rate ({named(fallback)}) is {numbers.rate(view.subject.fallback_rate)}"
     true = numbers.rate(view.reference_share(fallback))
+    true += " on the covered rows" * bool(view.task.reference.n_uncovered)
     return f"{said}; the reference's is {true}." if view.has_reference else f"{said}."
 
 

@@ -28,6 +28,9 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
     """What repair does, with a table if it helps or is trained on."""
     if not (repair := view.task.repair):
         return None
+    if not repair.n_changed:
+        said = "Repair is not shown to help: it changes no row that nobody checked."
+        return Paragraph(said, _NO_GAIN), None
     lost = [one for one in repair.classes if one.is_lost]
     badge = ("pass", "Repaired" + " in part" * bool(lost)) if repair.is_recommended else _NO_GAIN
     verb = "helps" if repair.is_recommended else "is not shown to help"
@@ -44,7 +47,6 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
             f" {named(one.label)} {'stays' if was_lost else 'is now'} lost, with a weighted miss "
             f"rate of {short_rate(one.miss_rate_after)}."
         )
-    said += " It changes no row that nobody checked." * (not repair.n_changed)
     said += f" {phrases.gone_sentence([*map(named, repair.gone)])}" if repair.gone else ""
     is_shown = repair.is_recommended or view.task.train_on == repair.name
     table = before_and_after(view, "repair", _figures(repair), is_weighted=True)
