@@ -22,6 +22,7 @@ from annotaudit.study.model import ModelOptions
 @study_options(
     *(name for name in DataOptions.model_fields if name not in ("by", "group")),
     *ModelOptions.model_fields,
+    "examples",
 )
 def command(files: tuple[str, ...], output: Path, dry_run: bool, **options: Any) -> None:
     """Rerun a model and save a score for every label.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from annotaudit.findings import kind_of_finding
 from annotaudit.phrases import count, joined
 from annotaudit.report import class_lines, summary
 from annotaudit.report.findings import merged
@@ -158,6 +159,7 @@ def _biases(view: TaskView) -> Iterator[str]:
         closed(entry.title)
         for entry in merged(view)
         if entry.decides and entry.lead.id not in _SAID_ALREADY
+        if not kind_of_finding(entry.lead).is_doubt
     )
     yield from map(closed, [*slices.differences(view), *groups.widest_gaps(view)])
     if view.task.downstream:

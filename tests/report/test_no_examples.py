@@ -23,7 +23,6 @@ ROLES = {"llm": "gpt", "gold": "gold"}
 
 
 def marked(folder, mark=MARK):
-
     files = [path for path in Path(folder).rglob("*") if path.is_file()]
     assert files
     return [path.name for path in files if mark.lower().encode() in path.read_bytes().lower()]
@@ -79,6 +78,17 @@ def test_a_marker_planted_everywhere_is_in_no_file(run, tmp_path, monkeypatch, d
         assert MARK not in "".join(drawn) and (drawn or not png.has_fonts()), done.stderr
         names = marked(out / f"{at}")
         assert [name for name in names if "scores" not in name] == []
+    # These files hold labels, so they can drop a stray one only where the classes are declared.
+    (files := out / "files").mkdir()
+    declared = ["--labels", "Negative,Neutral,Positive", "--no-examples"]
+    for at, command in enumerate(
+        [
+            ["export", *given, sheet, *roles],
+            ["score", *given, *model],
+        ]
+    ):
+        assert run(*command, *declared, "-o", files / f"{at}.csv").exit_code == 0
+    assert marked(files) == []
     assert run(*commands[0], "-o", "private").exit_code == 0 and marked("private")
     drawn.clear()
     (out / "card").mkdir()

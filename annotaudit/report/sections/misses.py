@@ -125,5 +125,5 @@ def _whole_dataset(view: TaskView) -> Table:
         rows.append([named(label), amount, numbers.rate(entry.prevalence), ceiling])
     columns = ["Class", "Hidden items", "Prevalence", "Human ceiling"]
     return Table(
-        "Each class in the whole dataset", columns, rows, folded=True
+        f"Each class in {view.population}", columns, rows, folded=True
     ).without_empty_columns()

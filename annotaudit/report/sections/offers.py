@@ -1,6 +1,6 @@
 """Every set of labels that `export` could write, side by side, and how the best was found."""
 
-from annotaudit.report.blocks import Block, Table
+from annotaudit.report.blocks import Block, Paragraph, Table
 from annotaudit.report.numbers import index
 from annotaudit.report.offers import best_offer, offers
 from annotaudit.report.sections import ranking, repair
@@ -10,7 +10,10 @@ _MISSES = {True: "acceptable", False: "too many", None: "not settled"}
 
 
 def blocks(view: TaskView) -> list[Block]:
-    return [*_table(view), *repair.blocks(view), *ranking.blocks(view)]
+    table, models = _table(view), ranking.blocks(view)
+    if table and any(one.is_proven for one in offers(view)):
+        models.insert(0, Paragraph("What follows is about the LLMs' labels, with no correction."))
+    return [*table, *repair.blocks(view), *models]
 
 
 def _table(view: TaskView) -> list[Block]:

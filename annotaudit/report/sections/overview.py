@@ -18,7 +18,8 @@ _MEANINGS = {
 def table(view: TaskView) -> Table:
     fallback, rows = view.task.fallback, []
     if view.has_reference and fallback is not None:
-        rows.append(["Reference", numbers.rate(view.reference_share(fallback)), "", "", "", ""])
+        name = "Reference" + ", covered rows" * bool(view.task.reference.n_uncovered)
+        rows.append([name, numbers.rate(view.reference_share(fallback)), "", "", "", ""])
     for model in view.models:
         worst = ["", "", ""]
         if cell := view.most_missed(model):

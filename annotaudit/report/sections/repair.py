@@ -21,7 +21,7 @@ def blocks(view: TaskView) -> list[Block]:
     rows = [[named(label), *map(_rate, figures)] for label, figures in _figures(repair).items()]
     columns = ["Class", "Weighted miss rate before", "After", "Precision before", "After"]
     title = f"The labels of {view.who(repair.annotator)}, and the repaired ones"
-    return [Paragraph(repair.message), Table(title, columns, rows)]
+    return [Paragraph(repair.message), *[Table(title, columns, rows)] * bool(repair.n_changed)]
 
 
 def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
