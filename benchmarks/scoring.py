@@ -30,6 +30,7 @@ from annotaudit.scoring.local import kernels
 from annotaudit.scoring.prefixes import common_length
 from annotaudit.scoring.prompts import Template
 from annotaudit.table import ITEM
+from tests.scoring.at_once import at_once
 from tests.scoring.llama_cpp import write_gguf
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -114,7 +115,7 @@ def measure(name, texts, arguments):
     source, labels = CASES[name]
     study = Study(model=MODEL, plain=True, device="cpu", dtype="float32")
     scorer = open_scorer(study)
-    scorer.score(["Warm up."], labels)
+    at_once(scorer, ["Warm up."], labels)
     model, tokenizer = scorer.model, scorer._tokenizer
     prompts = [Template(source).render({"text": text}, labels=labels).text for text in texts]
     tokens = [tuple(ids) for ids in tokenizer(prompts).input_ids]

@@ -1,22 +1,22 @@
 """Read a model's sampled replies with the code that reads its stored answers."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.answers import AnswerParser, parser_for
 from annotaudit.reading.answers.wrapping import CUT_OFF
 from annotaudit.reading.scores.tokens import answer_place, reply_scores
-from annotaudit.scoring.sampling import Distribution, SampledScorer
-from annotaudit.scoring.scorer import Scorer
 from annotaudit.scoring.server.top_k import TopKReader
 from annotaudit.spelling import fold
-from annotaudit.store.replies import Reply, ReplyCache, open_replies
+from annotaudit.stats.arrays import Bools, Floats
+from annotaudit.store.replies import Reply
 from annotaudit.study import Study
 from annotaudit.table import UNPARSED
+
+Distribution = tuple[Floats, Bools]
+"""Each label's log-probability, and whether it is only an upper bound."""
 
 _READING = {"alias", "missing", "answer_field", "answer_pattern", "threshold"}
 _BLANK = "[blank]"  # an empty text would stand for a call that failed
@@ -29,8 +29,10 @@ class ReplyReader:
         options = study.model_dump(mode="json", include=_READING, exclude_defaults=True)
         where = task if "{task}" in (study.answer_field or "") else ""
         self.settings = json.dumps([options, where, self._labels, study.examples])
+        """All that the reading depends on, besides the label words."""
 
     def read(self, reply: Reply, words: Sequence[str]) -> tuple[int, Distribution | None]:
+        """The label, negative for none; and the scores at its token, where the reply has them."""
         if reply.cut_off:
             return UNPARSED, None
         parser = self._parser(tuple(words))
@@ -44,6 +46,7 @@ class ReplyReader:
         return label, None if scores is None or scores[1][label] else scores
 
     def raw(self, reply: Reply) -> str | None:
+        """The reply as a stored answer. None when no output may quote an item."""
         return (reply.text + CUT_OFF * reply.cut_off or _BLANK) if self._study.examples else None
 
     def _parser(self, words: tuple[str, ...]) -> AnswerParser:
@@ -69,19 +72,3 @@ def _from_pieces(reply: Reply, label: int, parser: AnswerParser) -> Distribution
         reader.learn(top)
         return reader.read(top) if top else None
     return None
-
-
-@contextmanager
-def replies_for(
-    study: Study, output: Path | None, *, dry_run: bool = False
-) -> Iterator[ReplyCache | None]:
-    """Where the replies behind the score file `output` are kept, if the study samples any."""
-    if not study.samples:
-        yield None
-        return
-    with open_replies(output, keep=study.examples, dry_run=dry_run) as replies:
-        yield replies
-
-
-def reading_replies(scorer: Scorer, study: Study, replies: ReplyCache | None) -> Scorer:
-    return SampledScorer(scorer, replies, partial(ReplyReader, study)) if replies else scorer

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import lru_cache
 
 import polars as pl
@@ -150,20 +150,11 @@ def _list_rows(
 
 def _record(job: Job, identity: Identity, readout: str) -> Record:
     return Record(
+        **asdict(identity),  # a record has no field for what is not to be written down
         annotaudit=__version__,
-        model=identity.model,
-        revision=identity.revision,
-        backend=identity.backend,
-        dtype=identity.dtype,
         prompt=job.template.source,
-        system=identity.system,
-        form=identity.form,
         labels=job.labels,
         label_words=job.words,
         readout=readout,
         from_requests=not job.template.source or None,
-        answer_prefix=identity.answer_prefix,
-        samples=identity.samples,
-        max_tokens=identity.max_tokens,
-        extra_body=identity.extra_body,
     )

@@ -16,13 +16,7 @@ from annotaudit.scoring.plan import Job, Plan, make_plan
 from annotaudit.scoring.progress import progress
 from annotaudit.scoring.scorer import Scorer
 from annotaudit.stats.rules import LOWEST_MASS
-from annotaudit.store.journal import (
-    Journal,
-    displaced_path,
-    journal_path,
-    open_journal,
-    take_earlier_scores,
-)
+from annotaudit.store.journal import Journal, displaced_path, journal_path, open_journal
 from annotaudit.store.readouts import Readouts
 from annotaudit.store.write import frames, write_scores
 
@@ -31,11 +25,7 @@ _log = logging.getLogger("annotaudit")
 
 def describe_run(jobs: Iterable[Job], scorer: Scorer, output: Path | None) -> None:
     """Say what `run` would do, and write nothing."""
-    with open_journal(None) as journal:
-        if output:
-            take_earlier_scores(output, journal)
-            journal.copy_from(journal_path(output))
-            journal.take_displaced(output)
+    with open_journal(output, dry_run=True) as journal:
         _announce(make_plan(jobs, scorer, journal, "sum"), scorer)
 
 
@@ -47,9 +37,6 @@ def run(
     Without `examples`, the scores that `output` no longer holds are kept without their replies.
     """
     with open_journal(output) as journal:
-        if output:
-            take_earlier_scores(output, journal)
-            journal.take_displaced(output)
         n_earlier = journal.n_saved()
         plan = make_plan(jobs, scorer, journal, readout)
         if output and (n_stale := journal.n_unlisted()):

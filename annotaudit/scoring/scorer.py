@@ -1,15 +1,11 @@
 """What every back end offers: prompts and label words in, readouts out."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from types import TracebackType
-from typing import Self
 
-import numpy as np
-
-from annotaudit.errors import AnnotauditError
 from annotaudit.phrases import count
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.store.readouts import Readouts
@@ -58,7 +54,7 @@ class Identity:
         )
 
 
-class Scorer(ABC):
+class Scorer(AbstractContextManager["Scorer"]):
     identity: Identity
     has_hidden_states = False
     context_limit: int | None = None
@@ -80,7 +76,7 @@ class Scorer(ABC):
         """The scorer of one task. Only one that reads replies differs by task."""
         return self
 
-    def note_answered(self, prompt: Prompt) -> None:  # noqa: B027
+    def note_answered(self, prompt: Prompt) -> None:
         """An earlier run got an answer to this, so a few failures now are their items' own."""
 
     def n_requests(self, prompt: Prompt) -> int:
@@ -102,32 +98,8 @@ class Scorer(ABC):
             return f"{replies} of up to {longest:,} tokens, to {n_tokens:,} tokens of prompts"
         return f"{count(n_prompts, 'prompt')}, {n_tokens:,} tokens"
 
-    def score(
-        self, prompts: Sequence[str | Prompt], words: Sequence[str], *, hidden: bool = False
-    ) -> Readouts:
-        """Readouts in the order of the prompts. Identical prompts are scored once."""
-        if hidden and not self.has_hidden_states:
-            raise AnnotauditError("A server gives no hidden states. Run the model locally.")
-        distinct: dict[Prompt, int] = {}
-        rows = [distinct.setdefault(Prompt.of(prompt), len(distinct)) for prompt in prompts]
-        if not rows:
-            return Readouts(np.empty((0, 3, len(words))), np.empty(0, bool))
-        batches = list(self.stream(list(distinct), words, hidden=hidden))
-        order = np.argsort([row for positions, _ in batches for row in positions])[rows]
-        fields = {
-            name: np.concatenate([getattr(readouts, name) for _, readouts in batches])[order]
-            for name in vars(batches[0][1])
-            if all(getattr(readouts, name) is not None for _, readouts in batches)
-        }
-        return Readouts(**fields)
-
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Let go of connections and caches."""
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()

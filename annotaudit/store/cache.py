@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,9 +29,67 @@ _FORMAT = 1
 _DECIMALS = 6  # as in a score file, so that a score is the same fresh or read back
 
 
-class ScoreCache:
+class Cache:
+    """One table of a SQLite file, which keeps what has been paid for."""
+
+    _table: str
+    _columns_to_copy = "*"
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+
+    @classmethod
+    @contextmanager
+    def opened(
+        cls, path: Path | None, output: Path | None, *, keep: bool = True, dry_run: bool = False
+    ) -> Iterator[Self]:
+        """The cache at `path`, or a temporary one. Errors name `output`, which the user chose.
+
+        The file is deleted if it holds nothing or, without `keep`, if the block succeeds. A dry
+        run works on a temporary copy.
+        """
+        own, is_needed = None if dry_run else path, True
+        try:
+            with closing(_connect(own, output)) as connection:
+                cache = cls(connection)
+                if path and dry_run:
+                    cache.copy_from(path)
+                try:
+                    yield cache
+                    is_needed = keep
+                finally:
+                    with suppress(sqlite3.Error):
+                        is_needed = is_needed and cache.n_saved() > 0
+        except sqlite3.OperationalError as error:
+            raise _explained(error, output) from None
+        except sqlite3.DatabaseError:
+            message = f"{own} is damaged. Delete it, and run the command again."
+            raise AnnotauditError(message) from None
+        finally:
+            if own and not is_needed:
+                _delete(own)
+
+    def add(self, rows: Iterable[Sequence[Any]]) -> None:
+        raise NotImplementedError
+
+    def copy_from(self, path: Path) -> None:
+        """Add what another cache holds, and leave that one as it is."""
+        if path.is_file():
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path, 0)) as other:
+                other.execute("PRAGMA locking_mode = EXCLUSIVE")
+                self.add(other.execute(f"SELECT {self._columns_to_copy} FROM {self._table}"))
+
+    def n_saved(self) -> int:
+        return self._db.execute(f"SELECT count(*) FROM {self._table}").fetchone()[0]
+
+
+class ScoreCache(Cache):
+    _table = "scores"
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        self.wants_hidden: set[str] = set()
+        """Keys whose hidden states are kept whenever they are scored, to spare a second pass."""
         connection.create_function("has_failed", 1, has_failed)
         with connection:
             connection.execute("DELETE FROM scores WHERE raw IS NOT NULL AND has_failed(raw)")
@@ -69,12 +127,8 @@ class ScoreCache:
         rows = [self._db.execute(query, (key,)).fetchone() for key in keys]
         return unpacked(*zip(*rows, strict=True), with_hidden=hidden)
 
-    def copy_from(self, path: Path) -> None:
-        """Add what another cache holds, and leave that one as it is."""
-        if path.is_file():
-            with suppress(sqlite3.Error), closing(sqlite3.connect(path, 0)) as other:
-                other.execute("PRAGMA locking_mode = EXCLUSIVE")
-                self.add(other.execute("SELECT * FROM scores"))
+    def rows(self) -> Iterable[Sequence[Any]]:
+        return self._db.execute("SELECT * FROM scores")
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         """Rows of another cache's table, but for those of failed calls."""
@@ -88,9 +142,6 @@ class ScoreCache:
             n_rows = self._db.execute("UPDATE scores SET raw = NULL WHERE raw NOT NULL").rowcount
         if n_rows:
             self._db.execute("VACUUM")
-
-    def n_saved(self) -> int:
-        return self._db.execute("SELECT count(*) FROM scores").fetchone()[0]
 
 
 def unpacked(*columns: Sequence[Any], with_hidden: bool = False) -> Readouts:
@@ -106,18 +157,6 @@ def unpacked(*columns: Sequence[Any], with_hidden: bool = False) -> Readouts:
         else None,
         np.array(raw, object) if any(text is not None for text in raw) else None,
     )
-
-
-@contextmanager
-def connected(path: Path | None, output: Path | None) -> Iterator[sqlite3.Connection]:
-    """The cache at `path`, or a temporary one. Errors name `output`, which the user chose."""
-    try:
-        with closing(_connect(path, output)) as connection:
-            yield connection
-    except sqlite3.OperationalError as error:
-        raise _explained(error, output) from None
-    except sqlite3.DatabaseError:
-        raise AnnotauditError(f"{path} is damaged. Delete it, and run the command again.") from None
 
 
 def _connect(path: Path | None, output: Path | None) -> sqlite3.Connection:
@@ -142,13 +181,13 @@ def _connect(path: Path | None, output: Path | None) -> sqlite3.Connection:
         connection.close()
         if path and getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
             logging.getLogger("annotaudit").info(f"{path} is damaged, so its items are rerun.")
-            delete_cache(path)
+            _delete(path)
             return _connect(path, output)
         raise
     return connection
 
 
-def delete_cache(path: Path) -> None:
+def _delete(path: Path) -> None:
     path.with_name(f"{path.name}-wal").unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 

@@ -8,16 +8,13 @@ import logging
 import math
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-import polars as pl
-
 from annotaudit.errors import AnnotauditError, NewerFormatError
-from annotaudit.store.cache import ScoreCache, connected, delete_cache, unpacked
-from annotaudit.store.layout import Record, readout_prefixes
-from annotaudit.store.read import batches, reading, records_in, typed
-from annotaudit.store.readouts import Readouts, has_failed
+from annotaudit.store.cache import ScoreCache, unpacked
+from annotaudit.store.read import keyed_scores
+from annotaudit.store.readouts import Readouts
 
 Values = Mapping[str, str]
 
@@ -34,8 +31,18 @@ class Journal(ScoreCache):
         connection.executescript(_TABLES)
         self._last_own: float = math.inf
 
-    def take_displaced(self, output: Path) -> None:
-        """After the output's own scores: those that it once held."""
+    def resume(self, output: Path) -> None:
+        """Take the output's own scores, and after them those that it once held."""
+        if output.is_file() and output.stat().st_size:
+            try:
+                for keys, readouts in keyed_scores(output):
+                    self.save(keys, readouts)
+            except NewerFormatError:
+                raise
+            except AnnotauditError:
+                logging.getLogger("annotaudit").info(
+                    f"{output} is damaged, so the items that cannot be read from it are rerun."
+                )
         self._last_own = self._db.execute("SELECT max(rowid) FROM scores").fetchone()[0] or 0
         self.copy_from(displaced_path(output))
 
@@ -47,8 +54,7 @@ class Journal(ScoreCache):
         """Keep the scores that `output` is about to lose, so that going back costs nothing."""
         path = displaced_path(output)
         if self.n_unlisted() or path.exists():
-            with connected(path, output) as connection:
-                displaced = ScoreCache(connection)
+            with ScoreCache.opened(path, output) as displaced:
                 displaced.add(self._db.execute(f"SELECT * {_UNLISTED}", (self._last_own,)))
                 if not with_replies:
                     displaced.forget_replies()
@@ -112,59 +118,10 @@ def displaced_path(output: Path) -> Path:
 
 
 @contextmanager
-def open_journal(output: Path | None) -> Iterator[Journal]:
-    """The journal of `output`. It is deleted when the block succeeds, or when it holds nothing."""
-    path, keep = output and journal_path(output), True
-    try:
-        with connected(path, output) as connection:
-            journal = Journal(connection)
-            try:
-                yield journal
-                keep = False
-            finally:
-                with suppress(sqlite3.Error):
-                    keep = keep and journal.n_saved() > 0
-    finally:
-        if path and not keep:
-            delete_cache(path)
-
-
-def take_earlier_scores(output: Path, journal: Journal) -> None:
-    if not output.is_file() or not output.stat().st_size:
-        return
-    records: dict[str, Record] = {}
-    try:
-        with reading(output):
-            for batch in batches(output):
-                records |= records_in(batch, output)
-                frame = typed(batch, output)
-                for task, record in records.items():
-                    rows = frame.filter(pl.col("task") == task) if task else frame
-                    _take(rows, record, journal)
-    except NewerFormatError:
-        raise
-    except AnnotauditError:
-        logging.getLogger("annotaudit").info(
-            f"{output} is damaged, so the items that cannot be read from it are rerun."
-        )
-
-
-def _take(rows: pl.DataFrame, record: Record, journal: Journal) -> None:
-    names = [
-        prefix + label for prefix in readout_prefixes(record.readout) for label in record.labels
-    ]
-    rows = rows.drop_nulls([*names, "key", "shortened"])
-    if "raw" in rows.columns:  # the first release gave a failed call a key too
-        rows = rows.filter(
-            pl.Series([not has_failed(raw) for raw in rows["raw"]], dtype=pl.Boolean)
-        )
-    values = rows.select(names).to_numpy()
-    censored = None
-    if all(f"censored_{label}" in rows.columns for label in record.labels):
-        flags = rows.select(f"censored_{label}" for label in record.labels)
-        censored = flags.fill_null(False).to_numpy()
-    raw = rows["raw"].to_numpy() if "raw" in rows.columns else None
-    readouts = Readouts(
-        values.reshape(-1, 3, len(record.labels)), rows["shortened"].to_numpy(), censored, raw=raw
-    )
-    journal.save(rows["key"].to_list(), readouts)
+def open_journal(output: Path | None, *, dry_run: bool = False) -> Iterator[Journal]:
+    """The journal of `output`, with every score that earlier runs left in it or beside it."""
+    path = output and journal_path(output)
+    with Journal.opened(path, output, keep=False, dry_run=dry_run) as journal:
+        if output:
+            journal.resume(output)
+        yield journal

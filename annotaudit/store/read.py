@@ -13,10 +13,19 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.schema.provenance import ModelRun
-from annotaudit.store.layout import READOUTS, RECORD, Record, kind_of, parse_record
+from annotaudit.store.layout import (
+    READOUTS,
+    RECORD,
+    Record,
+    kind_of,
+    parse_record,
+    readout_prefixes,
+)
+from annotaudit.store.readouts import Readouts, has_failed
 from annotaudit.tabular import unguarded
 
 _ROWS = 10_000
+_TEXTS = ("item", "task", "label", "raw")
 _NUMBER_PREFIXES = ("score_", *(f"{readout}_" for readout in READOUTS))
 
 
@@ -37,28 +46,55 @@ class ScoreFile:
 
 def load_scores(path: str | os.PathLike[str]) -> ScoreFile:
     path = Path(path)
-    with reading(path):
-        parts = [part for part in batches(path) if part.height] if path.stat().st_size else []
+    if not path.is_file():
+        raise AnnotauditError(f"The score file {path} does not exist. Check the path.")
+    with _reading(path):
+        parts = [part for part in _batches(path) if part.height] if path.stat().st_size else []
     if not parts:
         raise AnnotauditError(f"The score file {path} has no rows. Make it with annotaudit score.")
-    frame = pl.concat(parts, how="diagonal", rechunk=True)
-    return score_file(frame, path)
+    return score_file(pl.concat(parts, how="diagonal", rechunk=True), path)
 
 
 def score_file(frame: pl.DataFrame, path: Path) -> ScoreFile:
     """Check the rows of a score file, and give each column its type."""
-    records = records_in(frame, path)
+    records = _records_in(frame, path)
     if "item" not in frame.columns or not any(c.startswith("score_") for c in frame.columns):
         raise AnnotauditError(
             f"{path} is not a score file, which has an 'item' column and one 'score_<label>' "
             f"column per label. Its columns are {listed(frame.columns)}."
         )
-    frame = typed(frame.drop(RECORD, strict=False), path)
+    frame = _typed(frame.drop(RECORD, strict=False), path)
     runs = (_run(frame, task, record) for task, record in records.items())
     return ScoreFile(frame, tuple(runs))
 
 
-def batches(path: Path) -> Iterator[pl.DataFrame]:
+def keyed_scores(path: Path) -> Iterator[tuple[list[str], Readouts]]:
+    """What a run can reuse, a few thousand rows at a time."""
+    records: dict[str, Record] = {}
+    with _reading(path):
+        for batch in _batches(path):
+            records |= _records_in(batch, path)
+            frame = _typed(batch, path)
+            for task, record in records.items():
+                yield _keyed(frame.filter(pl.col("task") == task) if task else frame, record)
+
+
+def _keyed(rows: pl.DataFrame, record: Record) -> tuple[list[str], Readouts]:
+    labels = record.labels
+    names = [prefix + label for prefix in readout_prefixes(record.readout) for label in labels]
+    flags = [f"censored_{label}" for label in labels]
+    rows = rows.drop_nulls([*names, "key", "shortened"])
+    if "raw" in rows:  # the first release gave a failed call a key too
+        rows = rows.filter(~pl.Series(map(has_failed, rows["raw"]), dtype=pl.Boolean))
+    return rows["key"].to_list(), Readouts(
+        rows[names].to_numpy().reshape(-1, 3, len(labels)),
+        rows["shortened"].to_numpy(),
+        rows[flags].fill_null(False).to_numpy() if set(flags) <= set(rows.columns) else None,
+        raw=rows["raw"].to_numpy() if "raw" in rows else None,
+    )
+
+
+def _batches(path: Path) -> Iterator[pl.DataFrame]:
     """The file's rows. Text formats are read as text, so that the id 007 stays 007."""
     kind = kind_of(path)
     if kind == "jsonl":
@@ -76,13 +112,9 @@ def batches(path: Path) -> Iterator[pl.DataFrame]:
             header = _whole_rows(file, 1)
             while content := _whole_rows(file, _ROWS):
                 frame = pl.read_csv(header + content, separator=separator, infer_schema=False)
-                yield as_written(frame)
-
-
-def as_written(rows: pl.DataFrame) -> pl.DataFrame:
-    """A score file's rows without the apostrophes that keep a spreadsheet from running a cell."""
-    names = {"item", "task", "label", "raw"}.intersection(rows.columns if "key" in rows else ())
-    return rows.with_columns(unguarded(rows[name].cast(pl.String)) for name in names)
+                # Ours have apostrophes that keep a spreadsheet from running a cell.
+                guarded = [name for name in _TEXTS if name in frame and "key" in frame]
+                yield frame.with_columns(unguarded(frame[name]) for name in guarded)
 
 
 def _whole_rows(file: BinaryIO, n_lines: int) -> bytes:
@@ -96,9 +128,7 @@ def _whole_rows(file: BinaryIO, n_lines: int) -> bytes:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    if not path.is_file():
-        raise AnnotauditError(f"The score file {path} does not exist. Check the path.")
+def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
@@ -109,7 +139,7 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
-def records_in(rows: pl.DataFrame, path: Path) -> dict[str, Record]:
+def _records_in(rows: pl.DataFrame, path: Path) -> dict[str, Record]:
     """Each task's record. The only task of a file with no `task` column has the name ''."""
     columns = rows.columns
     if RECORD not in columns:
@@ -120,7 +150,7 @@ def records_in(rows: pl.DataFrame, path: Path) -> dict[str, Record]:
     return {name: parse_record(text, path) for name, text in found.iter_rows()}
 
 
-def typed(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+def _typed(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
     ours = "key" in frame.columns
     columns = []
     for column in frame:
@@ -154,19 +184,11 @@ def _run(frame: pl.DataFrame, task: str, record: Record) -> ModelRun:
     if "task" in frame.columns:
         frame = frame.filter(pl.col("task").fill_null("") == task)
     mass: Any = frame["mass"].mean() if {"key", "mass"} <= set(frame.columns) else None
+    recorded = record.model_dump(include=set(ModelRun.model_fields))
     return ModelRun(
+        **recorded | {"prompt": record.prompt or None, "from_requests": bool(record.from_requests)},
         task=task,
-        model=record.model,
-        revision=record.revision,
-        backend=record.backend,
-        dtype=record.dtype,
-        prompt=record.prompt or None,
-        label_words=record.label_words,
         n_shortened=int(frame["shortened"].sum()) if "shortened" in frame.columns else 0,
-        from_requests=bool(record.from_requests),
-        answer_prefix=record.answer_prefix,
-        samples=record.samples,
-        extra_body=record.extra_body,
         label_mass=None if mass is None else min(round(mass, 10), 1.0),
         n_unlabelled=frame["label"].null_count() if "label" in frame.columns else 0,
     )

@@ -30,21 +30,9 @@ class Readouts:
     """Per prompt: the reply that was read, or a JSON list of several."""
 
     @property
-    def sum(self) -> Floats:
-        return self.values[:, 0]
-
-    @property
-    def mean(self) -> Floats:
-        return self.values[:, 1]
-
-    @property
-    def first(self) -> Floats:
-        return self.values[:, 2]
-
-    @property
     def mass(self) -> Floats:
         """The probability that the answer is one of the labels."""
-        shares = np.exp(self.sum)
+        shares = np.exp(self.values[:, 0])
         return (shares if self.censored is None else shares * ~self.censored).sum(axis=1)
 
 

@@ -21,8 +21,7 @@ class Bench:
             self._scorers.append(Planted(behaviour, system=study.system, **traits))
             return self._scorers[-1]
 
-        for module in ("diagnostics.running.session", "rerun.rescore"):
-            self._monkeypatch.setattr(f"annotaudit.{module}.open_scorer", open_scorer)
+        self._monkeypatch.setattr("annotaudit.rerun.rescore.open_scorer", open_scorer)
 
     def __call__(
         self, behaviour, data=None, *, prompt=PROMPT, hidden=None, context_limit=None, **options

@@ -6,6 +6,7 @@ import pytest
 from annotaudit import Study
 from annotaudit.scoring.backends import open_scorer
 from annotaudit.scoring.prompts import Template
+from tests.scoring.at_once import at_once
 
 pytestmark = pytest.mark.model
 
@@ -40,13 +41,13 @@ def base_url(tmp_path_factory):
 def test_first_token_scores_match_the_local_ones(base_url, question, plain):
     prompts = [Template(INSTRUCTION + question).render({"text": text}) for text in TEXTS]
     with open_scorer(Study(model=MODEL, plain=plain, base_url=base_url, concurrency=2)) as server:
-        found = server.score(prompts, WORDS)
+        found = at_once(server, prompts, WORDS)
     with open_scorer(Study(model=MODEL, plain=plain, device="cpu")) as local:
-        wanted = local.score(prompts, WORDS).first
+        wanted = at_once(local, prompts, WORDS).first
         if (
             plain
         ):  # after a colon the model also likes ' neutral', and a server's variants are summed
-            lower = local.score(prompts, [word.lower() for word in WORDS]).first
+            lower = at_once(local, prompts, [word.lower() for word in WORDS]).first
             wanted = np.logaddexp(wanted, lower)
     assert not found.censored.any()
     np.testing.assert_allclose(found.first, wanted, atol=0.05, rtol=0)
@@ -56,4 +57,4 @@ def test_an_item_beyond_the_context_is_shortened(base_url):
     template = Template(INSTRUCTION + "Answer with one word.")
     prompts = [template.render({"text": text}) for text in ("Fine.", "Good. " * 600)]
     with open_scorer(Study(model=MODEL, base_url=base_url, timeout=300)) as server:
-        assert server.score(prompts, WORDS).shortened.tolist() == [False, True]
+        assert at_once(server, prompts, WORDS).shortened.tolist() == [False, True]

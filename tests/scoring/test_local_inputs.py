@@ -14,6 +14,7 @@ from annotaudit.scoring.local.form import form_of
 from annotaudit.scoring.local.tokens import Encoder
 from annotaudit.scoring.prompts import Template
 from tests.scoring import tiny
+from tests.scoring.at_once import at_once
 
 
 def test_special_tokens_are_special_in_the_template_and_text_in_the_item():
@@ -67,7 +68,7 @@ def test_remote_code_runs_only_when_trusted(tmp_path, monkeypatch):
         open_scorer(Study(model=folder))
     assert not marker.exists()
     with open_scorer(Study(model=folder, trust_remote_code=True)) as scorer:
-        assert scorer.score(["good"], ["Yes", "No"]).sum.max() < 0
+        assert at_once(scorer, ["good"], ["Yes", "No"]).sum.max() < 0
     assert marker.exists()
 
 
@@ -77,7 +78,7 @@ def test_a_classifier_is_not_scored_with_a_random_head(tmp_path):
         folder
     )
     with pytest.raises(AnnotauditError, match="scores would be random"):
-        open_scorer(Study(model=folder)).score(["good"], ["Yes", "No"])
+        at_once(open_scorer(Study(model=folder)), ["good"], ["Yes", "No"])
 
 
 @pytest.mark.parametrize(
@@ -92,14 +93,14 @@ def test_an_incomplete_folder_is_explained(tmp_path, damage, message):
     for file in Path(tiny.save_model(tmp_path, "gpt2")).glob(damage):
         file.unlink()
     with pytest.raises(AnnotauditError, match=message):
-        open_scorer(Study(model=tmp_path)).score(["good"], ["Yes", "No"])
+        at_once(open_scorer(Study(model=tmp_path)), ["good"], ["Yes", "No"])
 
 
 def test_new_weights_in_a_folder_are_a_new_model(tmp_path):
     seen = []
     for seed in (0, 1, 0):
         with open_scorer(Study(model=tiny.save_model(tmp_path, seed=seed))) as scorer:
-            seen.append((scorer.identity, scorer.score(["good"], ["Yes", "No"]).sum.tolist()))
+            seen.append((scorer.identity, at_once(scorer, ["good"], ["Yes", "No"]).sum.tolist()))
     assert seen[0] == seen[2]
     assert seen[0][0] != seen[1][0]
     assert seen[0][1] != seen[1][1]

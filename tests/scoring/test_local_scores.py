@@ -12,6 +12,7 @@ from annotaudit.scoring.local.causal import Causal
 from annotaudit.scoring.local.forked import HYBRIDS
 from annotaudit.scoring.prompts import Template
 from tests.scoring import tiny
+from tests.scoring.at_once import at_once
 from tests.scoring.tiny import WORDS
 
 PROMPTS = [Template(tiny.TEMPLATE).render({"text": text}) for text in tiny.texts(9)]
@@ -39,7 +40,7 @@ SETTINGS = {
 
 def scores(model, prompts=PROMPTS, words=WORDS, **options):
     with open_scorer(Study(model=model, **options)) as scorer:
-        return scorer.score(prompts, words).values
+        return at_once(scorer, prompts, words).values
 
 
 def expected(reference, model, prompts=PROMPTS, words=WORDS, **options):
@@ -92,9 +93,9 @@ def test_a_silently_wrong_fast_path_is_caught_on_the_longest_input(tmp_path, not
     short = sorted(PROMPTS, key=lambda prompt: len(prompt.text))[:2]
     with open_scorer(Study(model=model)) as scorer:
         monkeypatch.setattr(scorer._config, "sliding_window", None)  # our masks forget the window
-        scorer.score(short, WORDS)
+        at_once(scorer, short, WORDS)
         assert "plain path" not in notes()
-        found = scorer.score(PROMPTS, WORDS).values
+        found = at_once(scorer, PROMPTS, WORDS).values
     assert "the fast path was off by" in notes()
     assert_close(found, expected(tiny.causal_reference, model))
 
@@ -128,7 +129,7 @@ def test_each_shared_prefix_is_run_once(llama):
         n_run = []
         embedding = scorer.model.get_input_embeddings()
         hook = embedding.register_forward_pre_hook(lambda _, ids: n_run.append(ids[0].numel()))
-        found = scorer.score(prompts * 2, WORDS[:2]).values
+        found = at_once(scorer, prompts * 2, WORDS[:2]).values
         hook.remove()
         n_whole = sum(scorer.count_tokens([prompt.text for prompt in prompts]))
         [n_instruction] = scorer.count_tokens([tiny.INSTRUCTION])
@@ -167,7 +168,7 @@ def test_a_mask_in_the_template_is_the_answer_slot(tmp_path):
 
 def test_the_hidden_state_is_the_one_that_predicts_the_answer(llama):
     with open_scorer(Study(model=llama)) as scorer:
-        hidden = scorer.score(PROMPTS, WORDS, hidden=True).hidden
+        hidden = at_once(scorer, PROMPTS, WORDS, hidden=True).hidden
         for prompt, found in zip(PROMPTS, hidden, strict=True):
             ids = tiny.tokenizer()(prompt.text, return_tensors="pt").input_ids
             assert_close(found, scorer.model.model(ids).last_hidden_state[0, -1].detach())
@@ -178,10 +179,10 @@ def test_a_long_item_is_shortened_and_the_answer_slot_kept(tmp_path, model_type)
     model = tiny.save_model(tmp_path, model_type)
     long, longer = (Template(tiny.TEMPLATE).render({"text": "good " * n}) for n in (400, 9000))
     with open_scorer(Study(model=model)) as scorer:
-        found = scorer.score([long, longer, PROMPTS[0]], WORDS)
-        other_slot = scorer.score([long + " Well?"], WORDS)
+        found = at_once(scorer, [long, longer, PROMPTS[0]], WORDS)
+        other_slot = at_once(scorer, [long + " Well?"], WORDS)
         with pytest.raises(AnnotauditError, match="Shorten the instruction"):
-            scorer.score([Template("good " * 400 + "{{ text }}").render({"text": "ok"})], WORDS)
+            at_once(scorer, [Template("good " * 400 + "{{ text }}").render({"text": "ok"})], WORDS)
     assert found.shortened.tolist() == [True, True, False]
     assert_close(found.values[0], found.values[1])
     assert np.abs(other_slot.sum[0] - found.sum[0]).max() > 1e-3

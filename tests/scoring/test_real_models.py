@@ -8,6 +8,7 @@ from annotaudit.scoring.backends import open_scorer
 from annotaudit.scoring.local.tokens import Encoder
 from annotaudit.scoring.prompts import Template
 from tests.scoring import tiny
+from tests.scoring.at_once import at_once
 
 pytestmark = pytest.mark.model
 
@@ -33,7 +34,7 @@ def test_scores_match_one_pass_per_label(notes, model, reference, options):
     for batch_size, step in [(None, 1), (2, -1)]:
         study = Study(model=model, batch_size=batch_size, device="cpu", revision="main")
         with open_scorer(study) as scorer:
-            found = scorer.score(prompts[::step], WORDS).values[::step]
+            found = at_once(scorer, prompts[::step], WORDS).values[::step]
         np.testing.assert_allclose(found, wanted, atol=1e-4, rtol=0)
     assert len(scorer.identity.revision) == 40
     assert "plain path" not in notes()
@@ -47,4 +48,4 @@ def test_t5_keeps_its_special_tokens_as_text():
 
 def test_labels_that_the_tokenizer_cannot_spell_are_refused():
     with pytest.raises(AnnotauditError, match="cannot spell"):
-        open_scorer(Study(model=T5)).score(["text"], ["হ্যাঁ", "না"])
+        at_once(open_scorer(Study(model=T5)), ["text"], ["হ্যাঁ", "না"])

@@ -9,6 +9,7 @@ from annotaudit import AnnotauditError, Study
 from annotaudit.scoring.backends import open_scorer
 from annotaudit.scoring.prompts import Template
 from annotaudit.store import load_scores
+from tests.scoring.at_once import at_once
 from tests.scoring.fake_server import listing, prompt_of
 
 DATA = Path(__file__).parent / "data"
@@ -29,7 +30,7 @@ def case(run, server, files):
 
 def scored(server, prompts, words, **options):
     with open_scorer(Study(model="m", base_url=server.url, **options)) as scorer:
-        return scorer.score(prompts, words)
+        return at_once(scorer, prompts, words)
 
 
 def test_token_variants_are_summed(case):
@@ -126,7 +127,7 @@ def test_whole_labels_match_the_local_scores(server, tiny, chat_llama, words, pl
 
     server.answer = like_vllm
     prompts = tiny.texts(4)
-    wanted = local.score(prompts, words).values
+    wanted = at_once(local, prompts, words).values
     found = scored(server, prompts, words, plain=plain, concurrency=1)
     np.testing.assert_allclose(found.values, wanted, atol=1e-4)
     assert found.censored is None

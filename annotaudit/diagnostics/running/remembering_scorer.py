@@ -8,11 +8,10 @@ from annotaudit.scoring.plan import score_key
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.run import check_finite
 from annotaudit.scoring.scorer import Batch, Scorer
-from annotaudit.store.cache import ScoreCache, connected
-from annotaudit.store.journal import displaced_path, journal_path, open_journal, take_earlier_scores
+from annotaudit.store.cache import ScoreCache
+from annotaudit.store.journal import open_journal
 
 FILE_NAME = "diagnosis_scores.sqlite"
-_ROWS = 10_000
 
 
 class RememberingScorer(Scorer):
@@ -63,22 +62,14 @@ class RememberingScorer(Scorer):
 
 def take_score_file(path: Path, keys: Sequence[str], saved: ScoreCache) -> None:
     """Save those of a task's keys that a score file of ours, or its unfinished run, has."""
-    with open_journal(None) as journal:
-        take_earlier_scores(path, journal)
-        journal.copy_from(displaced_path(path))
-        journal.copy_from(journal_path(path))
-        for key in keys:
-            journal.add_row("", key, key)
-        for _, found, readouts in journal.scored("", _ROWS):
-            saved.save(found, readouts)
+    with open_journal(path, dry_run=True) as journal:
+        if found := list(filter(journal.has, keys)):
+            saved.save(found, journal.load(found))
 
 
 @contextmanager
 def open_saved(folder: Path | None, *, read_only: bool = False) -> Iterator[ScoreCache]:
     """The scores in `folder`. Without one, or when `read_only`, new ones are not kept."""
     path = folder and folder / FILE_NAME
-    with connected(None if read_only else path, path) as connection:
-        saved = ScoreCache(connection)
-        if path and read_only:
-            saved.copy_from(path)
+    with ScoreCache.opened(path, path, dry_run=read_only) as saved:
         yield saved

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -18,10 +18,9 @@ from annotaudit.diagnostics.running.remembering_scorer import (
 )
 from annotaudit.diagnostics.running.schedule import Schedule, planned
 from annotaudit.errors import AnnotauditError
+from annotaudit.rerun import rescore
 from annotaudit.rerun.in_audit import SCORES, score_file_name
 from annotaudit.rerun.prompts import Prompts
-from annotaudit.rerun.replies import reading_replies, replies_for
-from annotaudit.scoring.backends import open_scorer, release_model
 from annotaudit.scoring.prompts import Template
 from annotaudit.study.study import Study
 from annotaudit.study.toml import split_score_source
@@ -44,23 +43,11 @@ def cases_of(dataset: Dataset, prompts: Prompts | None) -> dict[str, Case]:
 
 @contextmanager
 def open_scorers(study: Study, folder: Path | None, dry_run: bool) -> Iterator[Scorers]:
-    with ExitStack() as stack:
-        stack.callback(release_model)
-        own = stack.enter_context(open_scorer(study))
-        replies = stack.enter_context(
-            replies_for(study, folder and folder / SCORES, dry_run=dry_run)
-        )
-        saved = stack.enter_context(open_saved(folder, read_only=dry_run))
-
-        @cache
-        def scorer(system: str | None) -> RememberingScorer:
-            opened = own
-            if system != study.system:
-                opened = stack.enter_context(
-                    open_scorer(study.model_copy(update={"system": system}))
-                )
-            return RememberingScorer(reading_replies(opened, study, replies), saved)
-
+    with (
+        rescore.open_scorers(study, folder and folder / SCORES, dry_run=dry_run) as scorers,
+        open_saved(folder, read_only=dry_run) as saved,
+    ):
+        scorer = cache(lambda system: RememberingScorer(scorers(system), saved))
         try:
             yield scorer
         except KeyboardInterrupt:

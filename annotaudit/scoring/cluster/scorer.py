@@ -3,6 +3,7 @@
 import logging
 import pickle
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class ClusterScorer(Scorer):
 
     def __init__(self, options: ModelOptions, opener: Opener) -> None:
         self._options, self._opener = options, opener
-        self._told: set[str] = set()
+        self._tell = cache(_log.info)  # each note once
         self._answered: Prompt | None = None
         # It loads no weights: it names the model and counts tokens, and may have no GPU.
         changes: dict[str, Any] = {"ray": None, "concurrency": None}
@@ -53,27 +54,26 @@ class ClusterScorer(Scorer):
     def stream(
         self, prompts: Sequence[Prompt], words: Sequence[str], *, hidden: bool = False
     ) -> Iterator[Batch]:
-        return self._run(prompts, prompts, words, hidden)
+        return self._run(prompts, words, hidden)
 
     def write(self, asks: Sequence[Ask]) -> Iterator[Written]:
-        return self._run(asks, [prompt for prompt, _ in asks], None, False)
+        return self._run(asks, None, False)
 
-    def _run(
-        self,
-        work: Sequence[Any],
-        prompts: Sequence[Prompt],
-        words: Sequence[str] | None,
-        hidden: bool,
-    ) -> Iterator[Any]:
+    def _run(self, work: Sequence[Any], words: Sequence[str] | None, hidden: bool) -> Iterator[Any]:
+        """`work` is prompts to score or, with no words, asks to reply to."""
         join(str(self._options.ray), self._options.concurrency)
         import ray
 
         try:
-            for block in self._dataset(work, prompts, words, hidden).iter_batches(
-                batch_size=None, prefetch_batches=0
-            ):
+            dataset = self._dataset(work, words, hidden)
+            for block in dataset.iter_batches(batch_size=None, prefetch_batches=0):
                 for packed in block["outcome"]:
-                    yield from self._unpacked(pickle.loads(bytes.fromhex(packed)))
+                    outcome: Outcome = pickle.loads(bytes.fromhex(packed))
+                    for note in outcome.notes:
+                        self._tell(note)
+                    yield from outcome.batches
+                    if outcome.error:
+                        raise AnnotauditError(outcome.error)
         except ray.exceptions.RayError as error:
             reason = str(error).strip().splitlines()[-1][:300]
             raise AnnotauditError(
@@ -84,13 +84,7 @@ class ClusterScorer(Scorer):
     def close(self) -> None:
         self._here.close()
 
-    def _dataset(
-        self,
-        work: Sequence[Any],
-        prompts: Sequence[Prompt],
-        words: Sequence[str] | None,
-        hidden: bool,
-    ) -> Any:
+    def _dataset(self, work: Sequence[Any], words: Sequence[str] | None, hidden: bool) -> Any:
         import ray.data
 
         context = ray.data.DataContext.get_current()
@@ -99,6 +93,7 @@ class ClusterScorer(Scorer):
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         n_actors, resources = self._pool(ray.cluster_resources())
         size = _GPU_CHUNK if "num_gpus" in resources else _CPU_CHUNK
+        prompts = [prompt for prompt, _ in work] if words is None else work
         size = max(1, min(size, len(prompts) // n_actors))
         order = sorted(range(len(prompts)), key=lambda i: len(prompts[i].text), reverse=True)
         chunks = [order[start : start + size] for start in range(0, len(order), size)]
@@ -126,15 +121,3 @@ class ClusterScorer(Scorer):
             return n_actors, {"num_gpus": 1 / -(-n_actors // n_gpus)}
         n_actors = min(wanted or max(2, n_cpus // _CPUS_PER_ACTOR), n_cpus)
         return n_actors, {"num_cpus": min(n_cpus // n_actors, _CPUS_PER_ACTOR)}
-
-    def _unpacked(self, outcome: Outcome) -> Iterator[Any]:
-        for note in outcome.notes:
-            self._tell(note)
-        yield from outcome.batches
-        if outcome.error:
-            raise AnnotauditError(outcome.error)
-
-    def _tell(self, note: str) -> None:
-        if note not in self._told:
-            self._told.add(note)
-            _log.info(note)

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from annotaudit.errors import AnnotauditError
@@ -13,7 +14,6 @@ from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Ask
 from annotaudit.scoring.server.api import TooLongError
 from annotaudit.scoring.server.client import ItemError
-from annotaudit.scoring.server.threads import as_finished
 from annotaudit.study.model import ModelOptions
 
 _Found = TypeVar("_Found")
@@ -21,6 +21,7 @@ Way = Callable[[int | None, Conversation], _Found]
 """From a seed and what is asked, to the answer."""
 Outcome = tuple[int, _Found | ItemError, bool]
 """The position among the asks, what came of it, and whether its item had to be shortened."""
+_Refused = tuple[int, ItemError, bool]
 
 _MOST_IN_VAIN = 10
 _MOST_CAUSES_TOLD = 3
@@ -41,7 +42,7 @@ class Asker:
         self, way: Way[_Found], asks: Sequence[Ask], is_ready: Callable[[], bool]
     ) -> Iterator[Outcome[_Found]]:
         # A refusal is final only from a server that answers others.
-        held: list[tuple[int, ItemError, bool]] = []
+        held: list[_Refused] = []
         with closing(self._attempts(way, asks, is_ready)) as attempts:
             for number, (found, shortened) in attempts:
                 if isinstance(found, ItemError):
@@ -53,9 +54,7 @@ class Asker:
             raise _stop(held[-1][1])
         yield from self._released(held)
 
-    def _released(
-        self, held: list[tuple[int, ItemError, bool]]
-    ) -> list[tuple[int, ItemError, bool]]:
+    def _released(self, held: list[_Refused]) -> list[_Refused]:
         released, held[:] = held[:], []
         for _, error, _ in released:
             if error.cause not in self._told and len(self._told) < _MOST_CAUSES_TOLD:
@@ -85,7 +84,7 @@ class Asker:
             yield left[0], attempt(left.popleft())
             left.rotate(int(len(left) * _GOLDEN))  # neighbours are refused alike
         rest = set(left)
-        yield from as_finished(attempt, [n for n in order if n in rest], self._n_threads)
+        yield from _as_finished(attempt, [n for n in order if n in rest], self._n_threads)
 
     def _count_in_vain(self, error: ItemError, way: Way[_Found]) -> None:
         self._n_in_vain += error.n_requests
@@ -111,6 +110,26 @@ class Asker:
                     return ItemError(str(error), ""), shortened
                 else:
                     raise
+
+
+def _as_finished(
+    work: Callable[[int], _Found], numbers: Sequence[int], n_threads: int
+) -> Iterator[tuple[int, _Found]]:
+    """After a failure nothing new starts, and what was under way is yielded before it is raised."""
+    failures: list[Exception] = []
+
+    def attempt(number: int) -> tuple[int, _Found] | None:
+        try:
+            return None if failures else (number, work(number))
+        except Exception as error:
+            failures.append(error)
+            return None
+
+    # Unlike an executor's threads, Ctrl-C does not have to wait for these.
+    with ThreadPool(n_threads) as pool:
+        yield from filter(None, pool.imap_unordered(attempt, numbers))
+    if failures:
+        raise failures[0]
 
 
 def _stop(error: ItemError) -> AnnotauditError:

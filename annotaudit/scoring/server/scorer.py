@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class ServerScorer(Scorer):
         """Whether the server goes on from a reply that we open."""
         self._top_k: dict[Words, TopKReader] = {}
         self._whole: dict[Words, WholeReader] = {}
-        self._told: set[str] = set()
+        self._tell = cache(_log.info)  # each note once
         self.identity = Identity(
             model=_without_folders(str(options.model)),
             backend="OpenAI-compatible server",
@@ -217,11 +218,6 @@ class ServerScorer(Scorer):
                         unclear.append(reply)
         for number, top, shortened in unclear:
             yield _row(number, *self._top_k[words].read(top), shortened)
-
-    def _tell(self, note: str) -> None:
-        if note not in self._told:
-            self._told.add(note)
-            _log.info(note)
 
 
 def _row(number: int, scores: Floats, censored: Bools, shortened: bool) -> Batch:

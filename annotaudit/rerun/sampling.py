@@ -3,22 +3,19 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
 from annotaudit.phrases import count
+from annotaudit.rerun.replies import Distribution, ReplyReader
 from annotaudit.scoring.plan import score_key
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Batch, Scorer
-from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.store.readouts import FAILED, Readouts
-from annotaudit.store.replies import Reply, ReplyCache
-
-Distribution = tuple[Floats, Bools]
-"""Each label's log-probability, and whether it is only an upper bound."""
+from annotaudit.store.replies import ReplyCache
+from annotaudit.study import Study
 
 _log = logging.getLogger("annotaudit")
 # Spread over the labels, so that one which no reply gave still has a finite score.
@@ -26,28 +23,11 @@ _EXTRA_REPLIES = 0.5
 _N_UNREAD_TO_WARN = 20
 
 
-class Reader(Protocol):
-    """Reads one task's replies as its stored answers are read."""
-
-    settings: str
-    """All that the reading depends on, besides the label words."""
-
-    def read(self, reply: Reply, words: Sequence[str]) -> tuple[int, Distribution | None]:
-        """The label, negative for none; and the scores at its token, where the reply has them."""
-
-    def raw(self, reply: Reply) -> str | None:
-        """The reply as a stored answer. None when no output may quote an item."""
-
-
 class SampledScorer(Scorer):
     def __init__(
-        self,
-        scorer: Scorer,
-        replies: ReplyCache,
-        readers: Callable[[str, Sequence[str]], Reader],
-        reader: Reader | None = None,
+        self, scorer: Scorer, replies: ReplyCache, study: Study, reader: ReplyReader | None = None
     ) -> None:
-        self._scorer, self._replies, self._readers, self._reader = scorer, replies, readers, reader
+        self._scorer, self._replies, self._study, self._reader = scorer, replies, study, reader
         self.identity = replace(scorer.identity, reading=reader.settings if reader else None)
         self.window, self.context_limit = scorer.window, scorer.context_limit
         self._n_samples = scorer.identity.samples or 1
@@ -56,9 +36,8 @@ class SampledScorer(Scorer):
         self._seen: Counter[str] = Counter()
 
     def for_task(self, task: str, labels: Sequence[str]) -> Scorer:
-        return SampledScorer(
-            self._scorer, self._replies, self._readers, self._readers(task, labels)
-        )
+        reader = ReplyReader(self._study, task, labels)
+        return SampledScorer(self._scorer, self._replies, self._study, reader)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return self._scorer.count_tokens(texts)
