@@ -27,8 +27,7 @@ from annotaudit import Study
 from annotaudit.rerun.rescore import score_items
 from annotaudit.scoring.backends import open_scorer
 from annotaudit.scoring.local import kernels
-from annotaudit.scoring.prefixes import common_length
-from annotaudit.scoring.prompts import Template
+from annotaudit.scoring.prompts import Template, common_length
 from annotaudit.table import ITEM
 from tests.scoring.at_once import at_once
 from tests.scoring.llama_cpp import write_gguf

@@ -7,7 +7,7 @@ import llama_cpp as lib
 import numpy as np
 from scipy.special import log_softmax
 
-from annotaudit.scoring.prefixes import common_length
+from annotaudit.scoring.prompts import common_length
 
 _CONTEXT, _BATCH = 2048, 512
 

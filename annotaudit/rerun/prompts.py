@@ -14,8 +14,7 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.requests import Messages, read_requests
 from annotaudit.reading.rows.ids import clean_ids, loose_ids
-from annotaudit.scoring.prefixes import common_length
-from annotaudit.scoring.prompts import BARE, Origin, Prompt, Template
+from annotaudit.scoring.prompts import BARE, Origin, Prompt, Template, common_length
 from annotaudit.stats.arrays import Bools
 from annotaudit.study.study import Study, for_task
 from annotaudit.table import ITEM

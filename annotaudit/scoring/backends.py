@@ -32,7 +32,7 @@ def open_scorer(options: ModelOptions) -> Scorer:
     from annotaudit.scoring.local.checkpoint import find_checkpoint
 
     # Before torch is imported, so that a mistyped name is reported at once.
-    checkpoint = find_checkpoint(options.model, options.revision)
+    checkpoint = find_checkpoint(options.model, options.revision, options.trust_remote_code)
     try:
         from annotaudit.scoring.local.scorer import LocalScorer
     except ImportError as error:

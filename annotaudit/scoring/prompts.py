@@ -109,6 +109,13 @@ class PromptSource(Protocol):
     def render(self, item: Mapping[str, Any], *, labels: Sequence[str], task: str) -> Prompt: ...
 
 
+def common_length(sequences: Iterable[Any]) -> int:
+    """What texts, or lists of tokens, have in common at their start."""
+    sequences = list(sequences)
+    low, high = min(sequences), max(sequences)
+    return next((i for i, part in enumerate(low) if part != high[i]), len(low))
+
+
 def _cut(text: str, n_characters: int) -> str:
     """At the end of a word, if one is near."""
     if len(text) <= n_characters:

@@ -11,7 +11,7 @@ pytest.importorskip("transformers", reason="needs the models extra")
 from annotaudit import AnnotauditError, Study
 from annotaudit.scoring.backends import open_scorer
 from annotaudit.scoring.local import decoding
-from annotaudit.scoring.local.choosing import Draft, extend
+from annotaudit.scoring.local.writing import Draft, extend
 from annotaudit.scoring.prompts import Prompt, Template
 from annotaudit.store import load_scores
 from tests.scoring import tiny

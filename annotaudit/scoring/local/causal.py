@@ -18,11 +18,9 @@ from annotaudit.scoring.local.tokens import (
     Encoder,
     Question,
     Tokens,
-    check_distinct,
     paths,
     with_end,
 )
-from annotaudit.scoring.prefixes import common_length
 from annotaudit.scoring.prompts import Prompt
 
 # How a label is tokenised depends on the end of the prompt, which most prompts share.
@@ -63,15 +61,11 @@ class Causal(Method):
     ) -> tuple[int, tuple[Tokens, ...]]:
         """How many of the prompt's tokens merge with a label, and each label's tokens."""
         encoder, prompt = self.encoder, framed.whole
-        wholes = [encoder.prompt(prompt + (framed.gap + word)) for word in words]
-        n_common = common_length([context, *wholes])
-        labels = [whole[n_common:] for whole in wholes]
-        unknown = encoder.tokenizer.unk_token_id
-        check_distinct(labels, words, unknown)
+        n_common, labels = encoder.labels(prompt, framed.gap, words)
         if framed.end is None:
-            return len(context) - n_common, tuple(labels)
+            return len(context) - n_common, labels
         ended = Prompt(((words[0], "data"), (framed.end, "template")))
-        end = encoder.prompt(prompt + framed.gap + ended)[len(wholes[0]) :][:1]
+        end = encoder.prompt(prompt + framed.gap + ended)[n_common + len(labels[0]) :][:1]
         if not end and encoder.tokenizer.eos_token_id is not None:
             end = (encoder.tokenizer.eos_token_id,)
         return len(context) - n_common, with_end(labels, end)

@@ -18,13 +18,14 @@ class Checkpoint:
     """The hub name, or the folder's own name."""
     version: str
     """The hub's commit, or a digest of the folder's files."""
-    revision: str | None = None
+    revision: str | None
+    trusts_its_code: bool
 
 
-def find_checkpoint(model: str, revision: str | None) -> Checkpoint:
+def find_checkpoint(model: str, revision: str | None, trust: bool) -> Checkpoint:
     path = Path(model).expanduser()
     if path.is_dir():
-        return _folder(path, revision)
+        return Checkpoint(str(path), path.resolve().name, _version(path, revision), None, trust)
     if path.exists():
         raise AnnotauditError(
             f"The model {model} is a file. Give the folder that holds config.json, or serve a "
@@ -36,10 +37,10 @@ def find_checkpoint(model: str, revision: str | None) -> Checkpoint:
         config = hf_hub_download(model, "config.json", revision=revision)
     except Exception as error:  # the hub's client has many kinds, which change between releases
         raise AnnotauditError(_not_found(model, revision, error)) from None
-    return Checkpoint(model, model, Path(config).parent.name, revision)
+    return Checkpoint(model, model, Path(config).parent.name, revision, trust)
 
 
-def _folder(path: Path, revision: str | None) -> Checkpoint:
+def _version(path: Path, revision: str | None) -> str:
     if not (path / "config.json").is_file():
         raise AnnotauditError(
             f"The model folder {path} has no config.json. Give a folder that save_pretrained wrote."
@@ -55,7 +56,7 @@ def _folder(path: Path, revision: str | None) -> Checkpoint:
                 digest.update(file.name.encode() + _file_digest(file.resolve(), stamp))
     except OSError as error:
         raise AnnotauditError(f"Cannot read the model folder {path}: {error.strerror}.") from None
-    return Checkpoint(str(path), path.resolve().name, f"sha256:{digest.hexdigest()[:16]}")
+    return f"sha256:{digest.hexdigest()[:16]}"
 
 
 @lru_cache(maxsize=256)

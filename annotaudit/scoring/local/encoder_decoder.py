@@ -10,8 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from annotaudit.scoring.local.form import Framed
 from annotaudit.scoring.local.head import Answer, Targets, padded, read_answers
 from annotaudit.scoring.local.method import Group, Method
-from annotaudit.scoring.local.tokens import Question, Tokens, check_distinct, paths, with_end
-from annotaudit.scoring.prefixes import common_length
+from annotaudit.scoring.local.tokens import Question, Tokens, paths, with_end
 from annotaudit.scoring.prompts import Prompt
 
 
@@ -37,13 +36,9 @@ class EncoderDecoder(Method):
     def _split(self, framed: Framed, words: tuple[str, ...]) -> tuple[Tokens, tuple[Tokens, ...]]:
         """The tokens that the decoder is given, and each label's."""
         encoder, gap = self.encoder, framed.gap * bool(framed.opening.parts)
-        given = encoder.prompt(framed.opening)
-        wholes = [encoder.prompt(framed.opening + (gap + word)) for word in words]
-        n_given = common_length([given, *wholes])
-        labels = [whole[n_given:] for whole in wholes]
-        check_distinct(labels, words, encoder.tokenizer.unk_token_id)
+        n_given, labels = encoder.labels(framed.opening, gap, words)
         end = () if framed.end is None else (encoder.tokenizer.eos_token_id,)
-        return given[:n_given], with_end(labels, end)
+        return encoder.prompt(framed.opening)[:n_given], with_end(labels, end)
 
     def groups(self, questions: Sequence[Question]) -> list[Group]:
         alike = defaultdict(list)

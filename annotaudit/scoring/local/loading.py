@@ -1,8 +1,6 @@
 """Load a checkpoint's config, tokenizer and weights, and explain what goes wrong."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from traceback import extract_tb
 from typing import Any
 
@@ -23,14 +21,12 @@ _AUTO_CLASSES = {
 _loaded: dict[tuple[object, ...], Any] = {}
 
 
-def load_config(checkpoint: Checkpoint, trust: bool) -> Any:
-    with _loading(checkpoint):
-        return transformers.AutoConfig.from_pretrained(**_arguments(checkpoint, trust))
+def load_config(checkpoint: Checkpoint) -> Any:
+    return _pretrained("AutoConfig", checkpoint)
 
 
-def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
-    with _loading(checkpoint):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(**_arguments(checkpoint, trust))
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    tokenizer = _pretrained("AutoTokenizer", checkpoint)
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
         raise AnnotauditError(
             f"The model {checkpoint.source} has no tokenizer files. Save its tokenizer beside it."
@@ -52,27 +48,25 @@ def kind_of(config: Any) -> str:
     return "masked" if masked else "causal"
 
 
-def load_model(
-    checkpoint: Checkpoint, config: Any, kind: str, dtype: str, device: str, trust: bool
-) -> Any:
-    key = (checkpoint, kind, dtype, device, trust)
+def load_model(checkpoint: Checkpoint, config: Any, kind: str, dtype: str, device: str) -> Any:
+    key = (checkpoint, kind, dtype, device)
     if key not in _loaded:
         unload()
         name = _AUTO_CLASSES[kind]
         own_code = getattr(config, "auto_map", None) or {}
         if kind == "causal" and _also_reads_images(config):
             name = "AutoModelForImageTextToText"
-        if trust and name not in own_code:
+        if checkpoint.trusts_its_code and name not in own_code:
             name = next((n for n in ("AutoModelForCausalLM", "AutoModel") if n in own_code), name)
-        with _loading(checkpoint):
-            model, report = getattr(transformers, name).from_pretrained(
-                **_arguments(checkpoint, trust),
-                dtype=getattr(torch, dtype),
-                device_map=device_map(device),
-                output_loading_info=True,
+        settings = {"dtype": getattr(torch, dtype), "device_map": device_map(device)}
+        model, report = _pretrained(name, checkpoint, **settings, output_loading_info=True)
+        if missing := report["missing_keys"]:
+            raise AnnotauditError(
+                f"{checkpoint.source} lacks weights that a {kind} language model needs "
+                f"({listed(sorted(missing), 3)}), so its scores would be random. Choose a language "
+                "model, not a classifier or an embedding model, or set --model-kind."
             )
-            _refuse_random_weights(checkpoint, kind, report["missing_keys"])
-            _loaded[key] = model.eval()
+        _loaded[key] = model.eval()
     return _loaded[key]
 
 
@@ -91,34 +85,19 @@ def _also_reads_images(config: Any) -> bool:
     )
 
 
-def _refuse_random_weights(checkpoint: Checkpoint, kind: str, missing: Any) -> None:
-    if missing:
-        raise AnnotauditError(
-            f"{checkpoint.source} lacks weights that a {kind} language model needs "
-            f"({listed(sorted(missing), 3)}), so its scores would be random. Choose a language "
-            "model, not a classifier or an embedding model, or set --model-kind."
-        )
-
-
-def _arguments(checkpoint: Checkpoint, trust: bool) -> dict[str, Any]:
-    return {
-        "pretrained_model_name_or_path": checkpoint.source,
-        "revision": checkpoint.revision,
-        "trust_remote_code": trust,
-    }
-
-
-@contextmanager
-def _loading(checkpoint: Checkpoint) -> Iterator[None]:
+def _pretrained(auto_class: str, checkpoint: Checkpoint, **settings: Any) -> Any:
     logs = transformers.logging
     level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
     # A download keeps the hub's own bar. This hides only the bar of weights being read.
     logs._tqdm_active = False
     try:
-        yield
-    except AnnotauditError:
-        raise
+        return getattr(transformers, auto_class).from_pretrained(
+            checkpoint.source,
+            revision=checkpoint.revision,
+            trust_remote_code=checkpoint.trusts_its_code,
+            **settings,
+        )
     except Exception as error:  # transformers raises a dozen kinds for a checkpoint that is wrong
         raise AnnotauditError(_explained(checkpoint, error)) from None
     finally:

@@ -9,7 +9,7 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.scoring.local.form import Framed, Framer
 from annotaudit.scoring.local.head import Answer, Targets, padded, read_answers
 from annotaudit.scoring.local.method import Method
-from annotaudit.scoring.local.tokens import Encoder, Question, Tokens, check_distinct
+from annotaudit.scoring.local.tokens import Encoder, Question, Tokens
 from annotaudit.scoring.prompts import Prompt
 
 
@@ -28,8 +28,7 @@ class Masked(Method):
         encoder, framed = self.encoder, self.framer.frame(prompt)
         before, gap, after = self._around_slot(framed)
         if (key := (gap, *words)) not in self._labels:
-            self._labels[key] = tuple(encoder.prompt(Prompt.of(gap + word)) for word in words)
-            check_distinct(self._labels[key], words, encoder.tokenizer.unk_token_id)
+            self._labels[key] = encoder.labels(Prompt(()), gap, words)[1]
         opening, closing = ((), ()) if framed.chat else (encoder.opening, encoder.closing)
         context = opening + encoder.prompt(before)
         return Question(context, self._labels[key], encoder.prompt(after) + closing)

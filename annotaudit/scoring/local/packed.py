@@ -10,7 +10,7 @@ from transformers import DynamicCache
 from annotaudit.scoring.local.head import Answer, Targets, cache_argument, padded, read_answers
 from annotaudit.scoring.local.packing import pack, visibility
 from annotaudit.scoring.local.tokens import Question, Tokens
-from annotaudit.scoring.prefixes import common_length
+from annotaudit.scoring.prompts import common_length
 
 # Each mixes tokens by attention alone, and obeys our mask and positions. The tests run them all.
 KNOWN_TO_HOLD = frozenset(

@@ -11,7 +11,7 @@ import numpy as np
 from annotaudit.scoring.local.head import Targets
 from annotaudit.scoring.local.method import Group, Row
 from annotaudit.scoring.local.tokens import Question, Tokens
-from annotaudit.scoring.prefixes import common_length
+from annotaudit.scoring.prompts import common_length
 from annotaudit.stats.arrays import Bools
 
 # Attention within a row costs its width squared; each row costs a copy of the prefix.

@@ -18,7 +18,6 @@ from annotaudit.scoring.conversation import conversation
 from annotaudit.scoring.local import loading
 from annotaudit.scoring.local.causal import Causal
 from annotaudit.scoring.local.checkpoint import Checkpoint
-from annotaudit.scoring.local.choosing import Draft, Spelling
 from annotaudit.scoring.local.device import (
     free_memory,
     is_out_of_memory,
@@ -34,7 +33,13 @@ from annotaudit.scoring.local.kernels import fast_linear_layers
 from annotaudit.scoring.local.masked import Masked
 from annotaudit.scoring.local.method import Method, Row
 from annotaudit.scoring.local.tokens import Encoder, Question, Tokens, fitted
-from annotaudit.scoring.local.writing import behind_prefix, stop_tokens, with_own_cache
+from annotaudit.scoring.local.writing import (
+    Draft,
+    Spelling,
+    behind_prefix,
+    stop_tokens,
+    with_own_cache,
+)
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import DEFAULT_MAX_TOKENS, Ask, Batch, Identity, Scorer, Written
 from annotaudit.store.readouts import Readouts, without_longer
@@ -60,8 +65,8 @@ class LocalScorer(Scorer):
     def __init__(self, checkpoint: Checkpoint, options: ModelOptions) -> None:
         self._checkpoint, self._options = checkpoint, options
         self._device = pick_device(options.device)
-        self._config = loading.load_config(checkpoint, options.trust_remote_code)
-        self._tokenizer = loading.load_tokenizer(checkpoint, options.trust_remote_code)
+        self._config = loading.load_config(checkpoint)
+        self._tokenizer = loading.load_tokenizer(checkpoint)
         self._kind = options.model_kind or loading.kind_of(self._config)
         self._dtype = options.dtype or pick_dtype(self._device, self._config)
         encoder = Encoder(self._tokenizer)
@@ -80,9 +85,8 @@ class LocalScorer(Scorer):
 
     @cached_property
     def model(self) -> Any:
-        trust = self._options.trust_remote_code
         return loading.load_model(
-            self._checkpoint, self._config, self._kind, self._dtype, self._device, trust
+            self._checkpoint, self._config, self._kind, self._dtype, self._device
         )
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:

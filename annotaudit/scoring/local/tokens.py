@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.scoring.prompts import Prompt
+from annotaudit.scoring.prompts import Prompt, common_length
 
 Tokens = tuple[int, ...]
 
@@ -62,6 +62,24 @@ class Encoder:
             offset = start + len(name)
         return tokens + self._literal(text[offset:])
 
+    def labels(
+        self, prompt: Prompt, gap: str, words: Sequence[str]
+    ) -> tuple[int, tuple[Tokens, ...]]:
+        """How many of the prompt's tokens merge with no word, and each word's tokens after them."""
+        wholes = [self.prompt(prompt + (gap + word)) for word in words]
+        n_common = common_length([self.prompt(prompt), *wholes])
+        labels = tuple(whole[n_common:] for whole in wholes)
+        if same := [
+            word
+            for word, tokens in zip(words, labels, strict=True)
+            if not tokens or labels.count(tokens) > 1 or self.tokenizer.unk_token_id in tokens
+        ]:
+            raise AnnotauditError(
+                f"The model's tokenizer cannot spell or tell apart {listed(same)}. Choose a model "
+                "for that language, or score other words with --label-word LABEL=WORD."
+            )
+        return n_common, labels
+
     def _literal(self, text: str) -> Tokens:
         tokens: list[int] = []
         for token in self.text(text, literal=True):
@@ -71,19 +89,6 @@ class Encoder:
             else:
                 tokens.append(token)
         return tuple(tokens)
-
-
-def check_distinct(labels: Sequence[Tokens], words: Sequence[str], unknown: int | None) -> None:
-    same = [
-        word
-        for word, tokens in zip(words, labels, strict=True)
-        if not tokens or labels.count(tokens) > 1 or unknown in tokens
-    ]
-    if same:
-        raise AnnotauditError(
-            f"The model's tokenizer cannot spell or tell apart {listed(same)}. Choose a model for "
-            "that language, or score other words with --label-word LABEL=WORD."
-        )
 
 
 def with_end(labels: Sequence[Tokens], end: Tokens) -> tuple[Tokens, ...]:

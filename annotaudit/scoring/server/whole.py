@@ -8,7 +8,7 @@ import numpy as np
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.scoring.conversation import Conversation
-from annotaudit.scoring.prefixes import common_length
+from annotaudit.scoring.prompts import common_length
 from annotaudit.scoring.server.api import Api
 from annotaudit.scoring.server.completion import PromptTokens
 from annotaudit.stats.arrays import Floats
