@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Case
+from annotaudit.diagnostics.case import Case, Skip
 from annotaudit.interval import Interval
-from annotaudit.phrases import bounds, percent
+from annotaudit.phrases import bounds, count, percent
 from annotaudit.schema.base import Estimate, estimate
 from annotaudit.stats.arrays import Ints
 
@@ -18,6 +18,14 @@ def estimates(**measures: Interval | None) -> dict[str, Estimate]:
 def label_shares(case: Case, rows: Ints, said: Ints) -> dict[str, float]:
     mass = np.bincount(said, case.units(rows).mass, case.n_labels)
     return dict(zip(case.labels, (mass / mass.sum()).round(12).tolist(), strict=True))
+
+
+def left_out(n_kept: int, n_asked: int, noun: str = "item") -> str:
+    """A sentence, with its leading space, on what the model did not answer; or nothing."""
+    lost = f"{n_asked - n_kept:,} of {count(n_asked, noun)}"
+    if 2 * n_kept < n_asked:
+        raise Skip(f"On {lost} a prompt got no label, so the rest may not be typical.")
+    return f" Left out, since a prompt got no label: {lost}." if n_kept < n_asked else ""
 
 
 def rate(interval: Interval) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from annotaudit.stats.arrays import Floats, Ints
+from annotaudit.stats.arrays import Bools, Floats, Ints
 
 Demonstration = tuple[int, int]
 """An item's row, and the label to show with it."""
@@ -43,8 +43,8 @@ class Model(Protocol):
     def hidden_states(self, request: Request) -> Floats:
         """Rows by width, at the answer position."""
 
-    def unanswered_rate(self, request: Request) -> float:
-        """The share of the scored prompts for which a server's top tokens held no label."""
+    def answered(self, requests: Sequence[Request]) -> Bools:
+        """Of the rows that these requests share, those that got a label from all of them."""
 
     def has_scored(self, request: Request) -> bool:
         """Whether its scores would cost nothing."""

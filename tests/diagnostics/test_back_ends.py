@@ -56,10 +56,56 @@ def through(server, **options):
 def test_a_server_finds_the_sentence_and_the_probe_is_skipped_with_the_reason(server):
     server.answer = answering(planted.distracted)
     task = through(server, only=["wording", "readout", "probe"])
-    assert re.search("disregard the rows .*'Letters as labels'", diagnosis(task, "wording").message)
+    assert re.search("Not compared, .*'Letters as labels'", diagnosis(task, "wording").message)
     assert ESCAPE in task.remedies[0].message
     assert diagnosis(task, "probe").verdict == "skipped"
     assert "no hidden states" in diagnosis(task, "probe").message
+
+
+def withheld(_):
+    return {"choices": [{"message": {"content": ""}, "finish_reason": "content_filter"}]}
+
+
+@pytest.mark.parametrize("refusal", [withheld, lambda _: Status(400, "No.")])
+def test_a_prompt_with_no_answer_is_left_out_and_counted(server, refusal):
+    """The model is always right, so any error or change of label would be made of no answer."""
+
+    def answer(body):
+        prompt = prompt_of(body)
+        item = int(re.findall(r"case(\d+)kind", prompt)[-1])
+        is_own = prompt == PROMPT.replace("{{ text }}", re.findall(r"Our visit.*", prompt)[-1])
+        if item % 9 == 0 and not is_own:
+            return refusal(body)
+        if " = " in prompt:
+            return listing({"Pardon": 0.9})
+        return listing({LABELS[int(re.findall(r"kind(\d)", prompt)[-1])]: 0.9})
+
+    server.answer = answer
+    rerun = {"model": "m", "prompt": "prompt.txt", "base_url": server.url, "group": "group"}
+    names = ["wording", "order", "pairs", "anchors"]
+    data = reviews(n=90, group_size=2)
+    (task,) = annotaudit.diagnose(data, gold="gold", only=names, **rerun).tasks
+    found = {name: diagnosis(task, name) for name in names}
+    assert "got no label: 10 of 90 items" in found["wording"].message
+    assert found["wording"].n_items == 80
+    right = {"macro_f1", "accuracy", "truth_alignment", "answer_follows"}
+    for each in found.values():
+        assert "Left out, since a prompt got no label" in each.message
+        assert {row.values[n].value for row in each.rows for n in right & set(row.values)} == {1}
+    assert value(found["order"], "Options: any order", "label_changes") == 0
+    assert "Demonstrations with letters are not shown" in found["order"].message
+
+
+def test_an_experiment_with_mostly_no_answers_is_skipped(server):
+    def answer(body):
+        is_own = prompt_of(body).startswith(PROMPT.partition("{{")[0])
+        is_own &= prompt_of(body).count("Review:") == 1
+        return answering(planted.healthy)(body) if is_own else withheld(body)
+
+    server.answer = answer
+    task = through(server, only=["wording", "order", "anchors"], limit=40)
+    for each in (diagnosis(task, name) for name in ("wording", "order", "anchors")):
+        assert each.verdict == "skipped" and "got no label" in each.message
 
 
 def test_demonstrations_that_a_server_finds_too_long_are_left_out(server):

@@ -65,9 +65,9 @@ def test_the_dtype_may_stand_in_the_text_config_alone(monkeypatch):
 def test_weights_go_straight_to_their_device(llama, monkeypatch):
     real, seen = transformers.AutoModelForCausalLM.from_pretrained, []
 
-    def watched(**arguments):
+    def watched(source, **arguments):
         seen.append(arguments["device_map"])
-        return real(**arguments)
+        return real(source, **arguments)
 
     monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", watched)
     loading.unload()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, rate
+from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out, rate
 from annotaudit.diagnostics.model import Demonstration, Model, Request
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.interval import Interval
@@ -37,18 +37,16 @@ class _Seed(NamedTuple):
 
 
 def requests(case: Case, model: Model) -> list[Request]:
-    seeds, shots = _design(case, model)
-    zero_shot = Request(case.own_setup(), np.concatenate([seed.rows for seed in seeds]))
-    return [zero_shot] + [
-        _request(case, seed, k, shift) for k in shots for shift in (0, 1) for seed in seeds
-    ]
+    return _requests(case, *_design(case, model))
 
 
 def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
-    shots, asked = _design(case, model)[1], requests(case, model)
+    seeds, shots = _design(case, model)
+    kept = np.concatenate([model.answered(_requests(case, [seed], shots)) for seed in seeds])
+    lost, asked = left_out(kept.sum(), len(kept)), _requests(case, seeds, shots)
     prior, *parts = (scores.argmax(axis=1) for scores in model.scores(asked))
-    rows = asked[0].rows
-    said = np.concatenate(parts).reshape(len(shots), 2, len(rows))
+    prior, rows = prior[kept], asked[0].rows[kept]
+    said = np.concatenate(parts).reshape(len(shots), 2, -1)[..., kept]
     truth, units = case.reference[rows], case.units(rows)
     inverted = (truth + 1) % case.n_labels
 
@@ -93,7 +91,7 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         name="anchors",
         annotator=audited.annotator,
         verdict=verdict,
-        message=message,
+        message=message + lost,
         n_items=len(rows),
         charted=("truth_alignment", "prior_alignment", "override_rate"),
         chance=chance,
@@ -140,6 +138,13 @@ def _balanced_queries(case: Case) -> Ints:
     """As many of each label as the budget allows, since every rate is a mean over labels."""
     truth, each = case.reference[case.labelled], max(case.costly_budget // case.n_labels, 1)
     return np.concatenate([case.labelled[truth == label][:each] for label in range(case.n_labels)])
+
+
+def _requests(case: Case, seeds: list[_Seed], shots: list[int]) -> list[Request]:
+    zero_shot = Request(case.own_setup(), np.concatenate([seed.rows for seed in seeds]))
+    return [zero_shot] + [
+        _request(case, seed, k, shift) for k in shots for shift in (0, 1) for seed in seeds
+    ]
 
 
 def _request(case: Case, seed: _Seed, k: int, shift: int) -> Request:

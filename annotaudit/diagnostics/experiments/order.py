@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import estimates, label_shares, rate
+from annotaudit.diagnostics.figures import estimates, label_shares, left_out, rate
 from annotaudit.diagnostics.model import Demonstration, Model, Request, Setup
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.diagnostics.prompts.mentions import option_order, with_option_order
@@ -41,6 +41,7 @@ class _Outcome(NamedTuple):
     follows_cue: Interval
     always_cued: Interval
     rows: list[DiagnosisRow]
+    lost: str
 
 
 def requests(case: Case, model: Model) -> list[Request]:
@@ -48,8 +49,14 @@ def requests(case: Case, model: Model) -> list[Request]:
 
 
 def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
-    design, left_out = _design(case, model)
-    outcomes = [_run(case, series, model) for series in design]
+    (design, not_varied), outcomes = _design(case, model), []
+    for series in design:
+        try:
+            outcomes.append(_run(case, series, model))
+        except Skip as reason:
+            if series.decides:
+                raise
+            not_varied.append(f"{series.title} are not shown. {reason}")
     decisive = [outcome.changes for outcome in outcomes if outcome.series.decides]
     if any(changes.low > rules.TOLERATED_CHANGES for changes in decisive):
         verdict = "order-sensitive"
@@ -62,8 +69,10 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         name="order",
         annotator=audited.annotator,
         verdict=verdict,
-        message=" ".join([*map(_sentences, outcomes), advice, *left_out]),
-        n_items=max(len(series.rows) for series in design),
+        message=" ".join(
+            [*(_sentences(each) + each.lost for each in outcomes), advice, *not_varied]
+        ),
+        n_items=max(len(outcome.series.rows) for outcome in outcomes),
         charted=("label_changes", *dict.fromkeys(series.cue for series in design)),
         rows=tuple(row for outcome in outcomes for row in outcome.rows),
     )
@@ -73,15 +82,15 @@ def _design(case: Case, model: Model) -> tuple[list[_Series], list[str]]:
     own = case.own_setup()
     case.need_template()
     design: list[_Series] = []
-    left_out = []
+    not_varied = []
     for what, make in (("Demonstrations", _demonstration_series), ("Options", _option_series)):
         try:
             design += make(case, own, model)
         except Skip as reason:
-            left_out.append(f"{what} were not varied. {reason}")
+            not_varied.append(f"{what} were not varied. {reason}")
     if not design:
-        raise Skip(" ".join(left_out))
-    return design, left_out
+        raise Skip(" ".join(not_varied))
+    return design, not_varied
 
 
 def _demonstration_series(case: Case, own: Setup, model: Model) -> Iterator[_Series]:
@@ -141,6 +150,8 @@ def _requests(series: _Series) -> list[Request]:
 
 
 def _run(case: Case, series: _Series, model: Model) -> _Outcome:
+    kept = model.answered(_requests(series))
+    lost, series = left_out(kept.sum(), len(kept)), series._replace(rows=series.rows[kept])
     said = np.array([scores.argmax(axis=1) for scores in model.scores(_requests(series))])
     is_cued, units = said == np.array(series.cued)[:, None], case.units(series.rows)
     changes, follows_cue, always_cued = (
@@ -161,7 +172,7 @@ def _run(case: Case, series: _Series, model: Model) -> _Outcome:
         )
         shares = label_shares(case, series.rows, own)
         rows.append(DiagnosisRow(name=f"{series.title}: {name}", values=values, shares=shares))
-    return _Outcome(series, changes, follows_cue, always_cued, rows)
+    return _Outcome(series, changes, follows_cue, always_cued, rows, lost)
 
 
 def _sentences(outcome: _Outcome) -> str:

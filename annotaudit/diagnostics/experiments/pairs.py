@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import estimates, label_shares, rate
+from annotaudit.diagnostics.figures import estimates, label_shares, left_out, rate
 from annotaudit.diagnostics.model import Model, Request
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.interval import Interval
@@ -20,6 +20,7 @@ from annotaudit.stats.intervals import wilson
 
 _MOST_STORED_PAIRS = 2000
 _MOST_MEMBERS = 20
+_NOUNS = ("pair", "demonstrated pair")
 _ALIKE = 0.3
 # Scores are kept to six decimals, so anything less is no move.
 _SMALLEST_MOVE = 1e-5
@@ -40,13 +41,18 @@ def requests(case: Case, model: Model) -> list[Request]:
 
 
 def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
+    runs: list[tuple[Ints, Floats]] = []
+    lost = ""
     if model is None:
         scored = case.labelled[np.isin(case.labelled, audited.rows)]
         rows = _pairs(case, scored, _MOST_STORED_PAIRS).ravel()
-        runs = [(rows, audited.scores(rows))]
+        runs.append((rows, audited.scores(rows)))
     else:
-        asked = requests(case, model)
-        runs = list(zip((request.rows for request in asked), model.scores(asked), strict=True))
+        for request, noun in zip(requests(case, model), _NOUNS, strict=False):
+            kept = model.answered([request]).reshape(-1, 2).all(axis=1)
+            lost += left_out(kept.sum(), len(kept), noun)
+            rows = request.rows[kept.repeat(2)]
+            runs.append((rows, model.scores([Request(request.setup, rows)])[0]))
     measures = [_measure(case, rows, scores) for rows, scores in runs]
     names = ("Your prompt", "With fixed demonstrations")
     rows, follows = runs[0][0], measures[0]["score_follows"]
@@ -60,7 +66,7 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
     message = (
         f"The score moves the right way on {rate(follows)} of {n_pairs:,} "
         f"pair{'s' * (n_pairs != 1)}, and both answers are right on "
-        f"{percent(measures[0]['answer_follows'].value)}. {meaning}"
+        f"{percent(measures[0]['answer_follows'].value)}. {meaning}{lost}"
     )
     if case.text_columns and _typical_likeness(case, rows.reshape(-1, 2)) < _ALIKE:
         message += " The two texts of most pairs have little in common, so they are no small edits."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares
+from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out
 from annotaudit.diagnostics.model import Model, Request
 from annotaudit.diagnostics.prompts.variants import Variant, variants
 from annotaudit.errors import listed
@@ -21,6 +21,8 @@ from annotaudit.stats.offsets import apply_offsets
 _MOST_FINALISTS = 3
 _CLEAR_SHIFT = 0.2
 _OVER_USED = 0.1
+# A variant that loses more answers than this is of no use, and would cost the others their items.
+_MOST_UNANSWERED = 0.25
 
 
 class Trial(NamedTuple):
@@ -45,7 +47,8 @@ class Contest:
     finalists: list[Trial]
     """On the held-out half. The best variant without offsets comes second."""
     best_with_offsets: Trial
-    n_untested: int
+    unanswered: str
+    """What to say of the items and variants that are left out."""
 
     def against(self, case: Case, before: Ints, after: Ints) -> Contrast:
         items = case.scored(self.held_out, self.finalists[0].scores)
@@ -57,11 +60,12 @@ def requests(case: Case, model: Model) -> list[Request]:
     screening = [Request(variant.setup, choosing) for variant in others]
     if not len(held_out):
         return screening
-    is_known, chosen = all(map(model.has_scored, screening)), others[:_MOST_FINALISTS]
-    if is_known:
-        trials = _screen(case, others, choosing, model.scores(screening))
-        chosen = _finalists(case, trials, choosing)[0]
-    return screening + [Request(each.setup, held_out, stands_in=not is_known) for each in chosen]
+    if not all(map(model.has_scored, [Request(case.own_setup(), choosing), *screening])):
+        guessed = others[:_MOST_FINALISTS]
+        return screening + [Request(each.setup, held_out, stands_in=True) for each in guessed]
+    choosing, screened, _ = _screen(case, model, others, choosing)
+    chosen = _finalists(case, screened[1:], choosing)[0]
+    return screening + [Request(each.variant.setup, held_out) for each in chosen]
 
 
 def contest(case: Case, model: Model) -> Contest | None:
@@ -69,25 +73,27 @@ def contest(case: Case, model: Model) -> Contest | None:
     others, choosing, held_out = _design(case, model)
     if not len(held_out):
         return None
-    everyone = [_own(case), *others]
-    scores = model.scores([Request(variant.setup, choosing) for variant in everyone])
-    screened = _screen(case, everyone, choosing, scores)
+    choosing, screened, useless = _screen(case, model, others, choosing)
     chosen, best_with_offsets = _finalists(case, screened[1:], choosing)
-    later = model.scores([Request(variant.setup, held_out) for variant in (everyone[0], *chosen)])
-    finalists = []
-    for variant, own in zip([everyone[0], *chosen], later, strict=True):
-        offsets = learn_offsets(case.scored(choosing, scores[everyone.index(variant)]))
-        finalists.append(Trial(variant, own, own.argmax(axis=1), apply_offsets(own, offsets)))
-    judged, is_enough = case.judged(case.sample)
+    chosen = [screened[0], *chosen]
+    held_out = held_out[model.answered([Request(each.variant.setup, held_out) for each in chosen])]
+    rows = np.concatenate([choosing, held_out])
+    unanswered = left_out(len(rows), len(case.sample)) + useless
+    if not len(held_out):
+        raise Skip("No held-out item got a label from every wording.")
+    finalists = {}
+    for variant, scores, *_ in chosen:
+        [later] = model.scores([Request(variant.setup, held_out)])
+        corrected = apply_offsets(later, learn_offsets(case.scored(choosing, scores)))
+        finalists[variant] = Trial(variant, later, later.argmax(axis=1), corrected)
     return Contest(
         choosing,
         held_out,
-        judged,
-        is_enough,
+        *case.judged(rows),
         screened,
-        finalists,
-        finalists[1 + chosen.index(best_with_offsets)],
-        variants(case, model)[1],
+        list(finalists.values()),
+        finalists[best_with_offsets],
+        unanswered,
     )
 
 
@@ -104,20 +110,16 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         verdict = "stable"
     rows = [_row(case, found, trial, found.choosing, "") for trial in found.screened]
     rows += [_row(case, found, trial, found.held_out, "Held out: ") for trial in found.finalists]
-    said = [_cause(case, found), *_outcome(found, verdict, result), _unanswered(found, model)]
+    said = [_cause(case, found), *_outcome(found, verdict, result, variants(case, model)[1])]
     return Diagnosis(
         name="wording",
         annotator=audited.annotator,
         verdict=verdict,
-        message=" ".join(filter(None, said)),
-        n_items=len(case.sample),
+        message=" ".join(filter(None, said)) + found.unanswered,
+        n_items=len(found.choosing) + len(found.held_out),
         charted=("macro_f1", "macro_f1_with_offsets"),
         rows=tuple(rows),
     )
-
-
-def _own(case: Case) -> Variant:
-    return Variant("Your prompt", "Keep the prompt", case.own_setup())
 
 
 def _design(case: Case, model: Model) -> tuple[list[Variant], Ints, Ints]:
@@ -133,15 +135,37 @@ def _design(case: Case, model: Model) -> tuple[list[Variant], Ints, Ints]:
     return others, rows[~is_held_out], rows[is_held_out]
 
 
-def _screen(case: Case, tried: list[Variant], rows: Ints, scores: list[Floats]) -> list[Trial]:
-    folds = draw_folds(case.scored(rows, scores[0]), case.rng("folds"))
-    return [
+def _answering(
+    case: Case, model: Model, others: list[Variant], rows: Ints
+) -> tuple[Ints, dict[Variant, Floats], str]:
+    """The rows that all usable variants answer, their scores there, and a sentence on the rest."""
+    own = Variant("Your prompt", "Keep the prompt", case.own_setup())
+    answered = {each: model.answered([Request(each.setup, rows)]) for each in (own, *others)}
+    least = (1 - _MOST_UNANSWERED) * answered[own].sum()
+    usable = [each for each, has_label in answered.items() if has_label.sum() >= least]
+    names = listed(each.name for each in others if each not in usable)
+    useless = f"Not compared, since over a quarter of their prompts got no label: {names}."
+    if usable == [own]:
+        raise Skip(useless)
+    kept = np.all([answered[each] for each in usable], axis=0)
+    left_out(kept.sum(), len(kept))  # it skips the experiment if most are
+    scores = model.scores([Request(each.setup, rows[kept]) for each in usable])
+    return rows[kept], dict(zip(usable, scores, strict=True)), f" {useless}" * bool(names)
+
+
+def _screen(
+    case: Case, model: Model, others: list[Variant], rows: Ints
+) -> tuple[Ints, list[Trial], str]:
+    rows, scores, useless = _answering(case, model, others, rows)
+    folds = draw_folds(case.scored(rows, next(iter(scores.values()))), case.rng("folds"))
+    trials = [
         Trial(variant, own, own.argmax(axis=1), cross_fit(case.scored(rows, own), folds))
-        for variant, own in zip(tried, scores, strict=True)
+        for variant, own in scores.items()
     ]
+    return rows, trials, useless
 
 
-def _finalists(case: Case, trials: list[Trial], rows: Ints) -> tuple[list[Variant], Variant]:
+def _finalists(case: Case, trials: list[Trial], rows: Ints) -> tuple[list[Trial], Variant]:
     """The best variant, the best sentence to leave out, and the best variant with offsets."""
     weights, judged = case.units(rows).mass, case.judged(case.sample)[0]
 
@@ -151,8 +175,8 @@ def _finalists(case: Case, trials: list[Trial], rows: Ints) -> tuple[list[Varian
     ranked = sorted(trials, key=lambda trial: -quality(trial.native))
     removal = next((trial for trial in ranked if trial.variant.sentence), ranked[0])
     with_offsets = max(ranked, key=lambda trial: quality(trial.corrected))
-    chosen = dict.fromkeys(trial.variant for trial in (ranked[0], removal, with_offsets))
-    return list(chosen), with_offsets.variant
+    chosen = {trial.variant: trial for trial in (ranked[0], removal, with_offsets)}
+    return list(chosen.values()), with_offsets.variant
 
 
 def _row(case: Case, found: Contest, trial: Trial, rows: Ints, prefix: str) -> DiagnosisRow:
@@ -188,7 +212,7 @@ def _cause(case: Case, found: Contest) -> str | None:
     return None
 
 
-def _outcome(found: Contest, verdict: str, result: Contrast) -> list[str]:
+def _outcome(found: Contest, verdict: str, result: Contrast, n_untested: int) -> list[str]:
     n_tried, name = len(found.screened) - 1, found.finalists[1].variant.name
     said = [
         f"The best of {n_tried} variant{'s' * (n_tried != 1)} on {len(found.choosing):,} items "
@@ -205,38 +229,26 @@ def _outcome(found: Contest, verdict: str, result: Contrast) -> list[str]:
         said.append("No wording that was tried helps.")
     elif verdict == "not-enough-data":
         said.append(f"That does not settle whether wording helps. {MORE_ITEMS}")
-    if found.n_untested:
-        said.append(
-            f"{found.n_untested} more sentences were not left out; test them with --try-prompt."
-        )
+    if n_untested:
+        said.append(f"{n_untested} more sentences were not left out; test them with --try-prompt.")
     return said
 
 
-def _unanswered(found: Contest, model: Model) -> str | None:
-    names = [
-        trial.variant.name
-        for trial in found.screened
-        if model.unanswered_rate(Request(trial.variant.setup, found.choosing)) > 0.5
-    ]
-    if not names:
-        return None
-    return f"The server's top tokens mostly held no label, so disregard the rows {listed(names)}."
-
-
 def _shares_alone(case: Case, audited: Audited, model: Model) -> Diagnosis:
-    others, rows, _ = _design(case, model)
-    scores = model.scores([Request(variant.setup, rows) for variant in (_own(case), *others)])
-    said = [own.argmax(axis=1) for own in scores]
+    others, asked, _ = _design(case, model)
+    rows, scores, useless = _answering(case, model, others, asked)
+    names, said = [each.name for each in scores], [own.argmax(axis=1) for own in scores.values()]
     shares = [label_shares(case, rows, own) for own in said]
     top = max(shares[0], key=shares[0].__getitem__)
     lowest = int(np.argmin([each[top] for each in shares]))
     message = "Without reference labels, no wording can be called better."
     if shares[0][top] - shares[lowest][top] > _CLEAR_SHIFT:
-        name = others[lowest - 1].name
+        name = names[lowest]
         message += (
             f" {listed([top])} is {percent(shares[0][top])} of the labels with your prompt, and "
             f"{percent(shares[lowest][top])} with one variant ({name[0].lower()}{name[1:]})."
         )
+    message += left_out(len(rows), len(asked)) + useless
     return Diagnosis(
         name="wording",
         annotator=audited.annotator,
@@ -246,10 +258,10 @@ def _shares_alone(case: Case, audited: Audited, model: Model) -> Diagnosis:
         charted=("label_changes",),
         rows=tuple(
             DiagnosisRow(
-                name=variant.name,
+                name=name,
                 values=estimates(label_changes=case.units(rows).rate(own != said[0]).interval),
                 shares=share,
             )
-            for variant, own, share in zip([_own(case), *others], said, shares, strict=True)
+            for name, own, share in zip(names, said, shares, strict=True)
         ),
     )

@@ -16,7 +16,7 @@ from annotaudit.rerun.prompts import SentRequests
 from annotaudit.scoring.conversation import closing, conversation
 from annotaudit.scoring.prompts import Prompt, Template
 from annotaudit.scoring.server.api import TooLongError
-from annotaudit.stats.arrays import Floats
+from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.store.layout import READOUTS
 from annotaudit.store.readouts import Readouts
 from annotaudit.table import ITEM
@@ -27,6 +27,7 @@ Scorers = Callable[[str | None], RememberingScorer]
 # Room for the label, and for the tokens that a tokenizer puts around any text.
 _SPARE_TOKENS = 8
 _FITTING_SHARE = 0.9
+_JUST_BELOW = 1e-6
 _MASK = re.compile(r"<mask>|\[MASK\]")
 
 
@@ -49,17 +50,29 @@ class PromptedModel:
             self._items = self._items.with_columns(text=self._items[case.task.text_column])
 
     def scores(self, requests: Sequence[Request]) -> list[Floats]:
+        """For each request, rows by labels. They mean nothing on a row that is not `answered`."""
         self.fetch(requests)
-        readout = READOUTS.index(self._case.study.readout)
-        return [self.readouts(request).values[:, readout] for request in requests]
+        found = []
+        for readouts in map(self.readouts, requests):
+            values = readouts.values[:, READOUTS.index(self._case.study.readout)]
+            if (censored := readouts.censored) is not None:  # a bound must not pass for the answer
+                best = np.where(censored, values.min(), values).max(axis=1, keepdims=True)
+                values = np.where(censored, np.minimum(values, best - _JUST_BELOW), values)
+            found.append(values)
+        return found
+
+    def answered(self, requests: Sequence[Request]) -> Bools:
+        """Of the rows that these requests share, those that got a label from all of them."""
+        self.fetch(requests)
+        is_answered = np.ones(len(requests[0].rows), bool)
+        for readouts in map(self.readouts, requests):
+            if readouts.censored is not None:
+                is_answered &= ~readouts.censored.all(axis=1)
+        return is_answered
 
     def hidden_states(self, request: Request) -> Floats:
         self.fetch([request])
         return np.asarray(self.readouts(request).hidden)
-
-    def unanswered_rate(self, request: Request) -> float:
-        censored = self.readouts(request).censored
-        return 0.0 if censored is None else float(censored.all(axis=1).mean())
 
     def has_scored(self, request: Request) -> bool:
         return not self.unscored(request)
