@@ -24,10 +24,12 @@ import polars as pl
 import torch
 
 from annotaudit import Study
-from annotaudit.rerun.rescore import score_items
 from annotaudit.scoring.backends import open_scorer
-from annotaudit.scoring.local import kernels
+from annotaudit.scoring.local import device
+from annotaudit.scoring.plan import Job
 from annotaudit.scoring.prompts import Template, common_length
+from annotaudit.scoring.run import run as run_jobs
+from annotaudit.store import load_scores
 from annotaudit.table import ITEM
 from tests.scoring.at_once import at_once
 from tests.scoring.llama_cpp import write_gguf
@@ -70,10 +72,10 @@ def timed(work, n_items):
 
 def run_annotaudit(study, source, labels, texts):
     items = pl.DataFrame({ITEM: range(len(texts)), "text": texts})
-    with tempfile.TemporaryDirectory() as name:
-        prompt, output = Path(name) / "prompt.txt", Path(name) / "scores.csv"
-        prompt.write_text(source)
-        scores = score_items(items, labels, study, task="", prompt=str(prompt), output=output)
+    job = Job("", items, Template(source), tuple(labels), tuple(labels))
+    with tempfile.TemporaryDirectory() as name, open_scorer(study) as scorer:
+        run_jobs([job], scorer, output := Path(name) / "scores.csv", study)
+        scores = load_scores(output)
     return scores.frame.select(f"score_{label}" for label in labels).to_numpy()
 
 
@@ -105,7 +107,7 @@ def run_bare(model, own_tokens):
     """No prefix, labels, output head or padding: as many tokens, in rows of the mean length."""
     stream = torch.tensor([token for tokens in own_tokens for token in tokens])
     width = len(stream) // len(own_tokens)
-    with kernels.fast_linear_layers(model):
+    with device.fast_linear_layers(model):
         for batch in stream[: len(stream) // width * width].view(-1, width).split(BARE_BATCH_SIZE):
             model.model(batch, use_cache=False)
 

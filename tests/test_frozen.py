@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from annotaudit import audit, load_result
-from annotaudit.diagnostics.running.remembering_scorer import FILE_NAME, open_saved
+from annotaudit.diagnostics.running.session import FILE_NAME, open_saved
 from annotaudit.store import load_scores
 from annotaudit.study.toml import load_study
 from tests.report.reading import Html

@@ -2,30 +2,22 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
+from annotaudit import progress
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import place_for_prompt, refuse_to_lose_edits
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.diagnostics.case import Case
-from annotaudit.diagnostics.running.prompted_model import PromptedModel
-from annotaudit.diagnostics.running.schedule import (
-    announce,
-    diagnosed,
-    prompt_file_name,
-    score_experiments,
-    tell_what_cannot_run,
-)
-from annotaudit.diagnostics.running.session import cases_of, open_scorers, schedule_for
+from annotaudit.diagnostics.model import Model
+from annotaudit.diagnostics.running import schedule
+from annotaudit.diagnostics.running.cases import cases_of
+from annotaudit.diagnostics.running.session import model_of, open_saved
 from annotaudit.files import write_files
-from annotaudit.rerun.in_audit import with_rerun
-from annotaudit.rerun.prompts import Prompts
+from annotaudit.rerun.rescore import SCORES, open_scorers, reruns_of, rescored
 from annotaudit.schema.result import Task
-from annotaudit.scoring.progress import progress
 from annotaudit.study.keywords import CommonKeywords, check_keywords
 from annotaudit.study.toml import StudySource, named_files
 from annotaudit.table import Dataset
@@ -101,43 +93,30 @@ def diagnose(
     folder = output_folder(output)
     refuse_to_lose_edits(folder, study)
     dataset = load(data, study, {**options, "only": only})
-    prompts = None if dataset.study.model is None else Prompts(dataset.study)
-    cases = cases_of(dataset, prompts)
-    if prompts is None:
+    study = dataset.study
+    reruns = [] if study.model is None else reruns_of(dataset, folder, dry_run=dry_run)
+    cases = cases_of(dataset, reruns)
+    if study.model is None:
         _log.info("Cost: nothing to score. Without --model, only stored scores are used.")
         return None if dry_run else _conclude(dataset, folder, cases, {}, {})
-    prompts.account_for_requests()
-    with open_scorers(dataset.study, folder, dry_run) as scorers:
-        scorer = scorers(dataset.study.system)
-        models = {
-            name: PromptedModel(case, scorers, prompts.requests)
-            for name, case in cases.items()
-            if case.setup
-        }
-        plans = [
-            (models[name], schedule_for(cases[name], models[name], dataset, folder))
-            for name in models
-        ]
-        for name, model in islice(models.items(), 1):
-            tell_what_cannot_run(cases[name], model)
-        n_prompts = announce(plans, scorer)
+    with (
+        open_scorers(study, folder and folder / SCORES, dry_run=dry_run) as scorers,
+        open_saved(folder, dry_run=dry_run) as saved,
+    ):
+        models = {r.task.name: model_of(cases[r.task.name], r, scorers, saved) for r in reruns}
+        n_prompts = schedule.announce([*models.values()], scorers(study.system))
         if dry_run:
             return None
-        for model, plan in plans:
-            scorer.wants_hidden.update(
-                key for each in plan.get("probe", ()) for key in model.keys(each)
-            )
-        rerun = with_rerun(dataset, folder, scorer, prompts)
+        rerun = rescored(dataset, reruns, scorers(study.system), saved)
         names = {
             after.name: scores.annotator
             for before, after in zip(dataset.tasks, rerun.tasks, strict=True)
             for scores in after.scores
             if not any(scores is known for known in before.scores)
         }
-        with progress(n_prompts) if n_prompts else nullcontext(lambda _: None) as advance:
-            for name, model in models.items():
-                model.advance = advance
-                score_experiments(cases[name], model)
+        with progress.shown(n_prompts):
+            for model in models.values():
+                schedule.score_experiments(model)
         return _conclude(rerun, folder, cases, models, names)
 
 
@@ -145,16 +124,17 @@ def _conclude(
     dataset: Dataset,
     folder: Path | None,
     cases: dict[str, Case],
-    models: dict[str, PromptedModel],
+    models: dict[str, Model],
     reruns: dict[str, str],
 ) -> Result:
     inputs = [*dataset.paths, *named_files(dataset.study)]
 
     def extend(measured: Measured, task: Task) -> Task:
         case = cases[task.name]
-        path = folder and place_for_prompt(folder / prompt_file_name(case, len(cases)), inputs)
+        name = schedule.prompt_file_name(case, len(cases))
+        path = folder and place_for_prompt(folder / name, inputs)
         model, rerun = models.get(task.name), reruns.get(task.name)
-        found = diagnosed(case, model, rerun, measured, task, path.name if path else None)
+        found = schedule.diagnosed(case, model, rerun, measured, task, path.name if path else None)
         edits = (each.prompt for each in found.get("remedies", ()) if each.prompt is not None)
         if path and (edit := next(edits, None)) is not None:
             write_files({path: f"{edit}\n"})

@@ -44,9 +44,11 @@ def protect_inputs(outputs: Sequence[Path], dataset: Dataset) -> None:
     refuse_to_overwrite(outputs, inputs, lambda path: _unless_spare(path, dataset.tasks))
 
 
-def protect_sheets(outputs: Sequence[Path]) -> None:
-    """Scores may replace those too, and earlier scores."""
-    refuse_to_overwrite(outputs, (), lambda path: unless_scores(path) and _unless_spare(path, ()))
+def protect_scores(path: Path, inputs: Sequence[Path]) -> None:
+    """Scores may replace those too, unless a design goes with the sheet, and earlier scores."""
+    refuse_to_overwrite([path], inputs, lambda _: unless_scores(path) and _unless_spare(path, ()))
+    if os.path.exists(path.with_suffix(DESIGN_SUFFIX)):  # noqa: PTH110 - never raises
+        raise AnnotauditError(f"{path} is a sample's sheet. Choose another name with -o.")
 
 
 def _unless_spare(path: Path, tasks: Sequence[TaskTable]) -> str | None:

@@ -6,15 +6,12 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.outputs import protect_sheets
-from annotaudit.errors import AnnotauditError
-from annotaudit.files import refuse_to_overwrite
-from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
+from annotaudit.api.outputs import protect_scores
+from annotaudit.api.pipeline import load
 from annotaudit.rerun.jobs import input_paths, jobs_for
-from annotaudit.rerun.rescore import scorer_for
-from annotaudit.scoring.backends import release_model
-from annotaudit.scoring.run import describe_run, run
-from annotaudit.store.layout import check_output
+from annotaudit.rerun.rescore import open_scorers
+from annotaudit.scoring.run import run
+from annotaudit.store.layout import kind_of
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource, named_files, resolve_study
 
@@ -58,18 +55,9 @@ def score(
     study = resolve_study(study, options)
     path = None if output is None else Path(os.path.expanduser(output))  # noqa: PTH111
     if path:
-        check_output(path)
-        refuse_to_overwrite([path], [*input_paths(data), *named_files(study)])
-        protect_sheets([path])
-        if os.path.exists(path.with_suffix(DESIGN_SUFFIX)):  # noqa: PTH110 - never raises
-            raise AnnotauditError(f"{path} is a sample's sheet. Choose another name with -o.")
-    jobs = jobs_for(data, study)
-    try:
-        with scorer_for(study, path, dry_run=dry_run) as scorer:
-            if dry_run:
-                describe_run(jobs, scorer, path)
-                return None
-            frame = run(jobs, scorer, path, study.readout, examples=study.examples)
-    finally:
-        release_model()
-    return path or frame
+        kind_of(path)  # or it would fail after the whole run
+        protect_scores(path, [*input_paths(data), *named_files(study)])
+    jobs = jobs_for(data, study, lambda lighter: load(data, lighter, {}))
+    with open_scorers(study, path, dry_run=dry_run) as scorers:
+        frame = run(jobs, scorers(study.system), path, study, dry_run=dry_run)
+    return None if dry_run else path or frame

@@ -1,4 +1,4 @@
-"""Experiments on why a model's labels collapse. Each is given a model, and imports no scorer.
+"""Experiments on why a model's labels collapse.
 
 An experiment is a module with two functions. `requests` lists what it will ask the model, so that
 the cost is known first, and `diagnose` gives its verdict. Either raises `Skip` with the reason why

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from annotaudit.diagnostics.model import Setup
 from annotaudit.schema.recovery import Recovery
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
@@ -14,12 +13,39 @@ from annotaudit.stats.crossfit import ScoredItems
 from annotaudit.stats.rates import Units
 from annotaudit.stats.recovery import MANY_LABELS
 from annotaudit.study import Study
-from annotaudit.table import ITEM, TaskTable
+from annotaudit.study.model import EXPERIMENTS
+from annotaudit.table import ITEM, Scores, TaskTable
 
 DEFAULT_BUDGET = 300
 # Fewer than 35 items cannot show that under a tenth of the labels change.
 _FEWEST_COSTLY_ITEMS = 40
 _COSTLY_SHARE = 5
+
+Demonstration = tuple[int, int]
+"""An item's row, and the label to show with it."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to ask. Scores always come back in the order of the task's labels."""
+
+    source: str
+    """The prompt's template. Empty when each item has its own request."""
+    words: tuple[str, ...]
+    system: str | None = None
+    listed: tuple[int, ...] | None = None
+    """The order in which `{{ labels }}` lists the words. Default: the labels' own."""
+    demonstrations: tuple[Demonstration, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    setup: Setup
+    rows: Ints
+    hidden: bool = False
+    """Hidden states are wanted too."""
+    stands_in: bool = False
+    """It only counts towards the cost of a request that depends on scores still to come."""
 
 
 class Skip(Exception):
@@ -49,6 +75,10 @@ class Case:
     @property
     def n_labels(self) -> int:
         return len(self.task.labels)
+
+    @property
+    def experiments(self) -> tuple[str, ...]:
+        return self.study.only or EXPERIMENTS
 
     @property
     def budget(self) -> int:
@@ -154,14 +184,10 @@ class Case:
         return (ample if is_enough else sizes > 0), is_enough
 
 
-@dataclass(frozen=True)
-class Audited:
+@dataclass(frozen=True, kw_only=True)
+class Audited(Scores):
     """One model's scores under the user's own prompt, and what the audit made of them."""
 
-    annotator: str
-    rows: Ints
-    """Ascending."""
-    values: Floats
     readouts: dict[str, Floats]
     """Sum, mean and first, as far as they are known."""
     fallback: int | None

@@ -1,14 +1,19 @@
 """The numbers and phrases that the experiments' results share."""
 
+from functools import partial
+
 import numpy as np
 
 from annotaudit.diagnostics.case import Case, Skip
 from annotaudit.interval import Interval
 from annotaudit.phrases import bounds, count, percent
 from annotaudit.schema.base import Estimate, estimate
+from annotaudit.schema.diagnosis import Diagnosis
 from annotaudit.stats.arrays import Ints
 
 MORE_ITEMS = "Raise --limit, or have people label more items (`annotaudit sample`)."
+outcome = partial(Diagnosis, name="", annotator="")
+"""An experiment's result. Whoever runs it fills in those two."""
 
 
 def estimates(**measures: Interval | None) -> dict[str, Estimate]:

@@ -1,6 +1,7 @@
 """Rank what can be done, by macro-F1 on held-out items. Nothing is listed on noise."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ from annotaudit.schema.diagnosis import Diagnosis, Remedy
 from annotaudit.schema.recovery import Quality
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
-from annotaudit.stats.contrast import Contrast
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.rules import VERIFIED, miss_verdict, precision_verdict
 
 _NO_SIGNAL = ("constant", "unrelated-to-label")
 _UNMEASURED = estimate(None, "not tried")
+_untried = partial(Remedy, macro_f1=_UNMEASURED, gain=_UNMEASURED)
 _NO_GAIN = estimate((0, 0, 0))
 
 Action = Literal["edit-prompt", "apply-offsets", "edit-prompt-and-offsets"]
@@ -86,10 +87,7 @@ def _offsets_alone(audited: Audited) -> list[_Tested]:
 def _on_held_out(case: Case, audited: Audited, contest: Contest) -> list[_Tested]:
     own, *finalists = contest.finalists
     n_tried, tested = len(finalists), []
-
-    def against(before: Ints, after: Ints) -> Contrast:
-        return contest.against(case, before, after)
-
+    against = partial(contest.against, case)
     # The audit's test of offsets uses every item, so it is the one that admits them.
     has_offsets = audited.recovery.verdict in VERIFIED
     if has_offsets := has_offsets and against(own.native, own.corrected).gain.value > 0:
@@ -218,9 +216,7 @@ def _last_resort(
     if worst is not None and fails and (tested or is_settled):
         missed = f"{percent(misses[worst].value)} of {listed([worst])}"
         message = _why_change(missed, bool(tested), contest is not None, verdicts)
-        return Remedy(
-            action="change-model", message=message, macro_f1=_UNMEASURED, gain=_UNMEASURED
-        )
+        return _untried(action="change-model", message=message)
     if tested:
         return None
     if verdict == "fail" and imprecise and is_settled and not fails:
@@ -229,14 +225,12 @@ def _last_resort(
             f"Change the model or the prompt: only {percent(lowest.precision.value)} of its "
             f"{listed([lowest.label])} labels are right, and no remedy is shown to help."
         )
-        return Remedy(
-            action="change-model", message=message, macro_f1=_UNMEASURED, gain=_UNMEASURED
-        )
+        return _untried(action="change-model", message=message)
     more = MORE_ITEMS if case.setup else "Have people label more items (`annotaudit sample`)."
     if not recovery.n_reference:
         more = "Have people label some items (`annotaudit sample`)."
     message = f"No remedy is shown to help, and the labels are not cleared. {more}"
-    return Remedy(action="label-more", message=message, macro_f1=_UNMEASURED, gain=_UNMEASURED)
+    return _untried(action="label-more", message=message)
 
 
 def _why_change(missed: str, has_remedy: bool, reworded: bool, verdicts: dict[str, str]) -> str:

@@ -6,6 +6,5 @@ numbers the items, `runs` cuts out each annotator's raw answers, and `tasks` cod
 
 from annotaudit.reading.dataset import read_dataset
 from annotaudit.reading.items import TASK, iter_items, read_items
-from annotaudit.reading.scores.attaching import attach_scores
 
-__all__ = ["TASK", "attach_scores", "iter_items", "read_dataset", "read_items"]
+__all__ = ["TASK", "iter_items", "read_dataset", "read_items"]

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.candidates import VOTE
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import PREFILLED_REFERENCE
-from annotaudit.reading import progress
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.api_keys import hide_keys
 from annotaudit.reading.columns.layout import Layout
@@ -27,7 +27,6 @@ from annotaudit.reading.rows.repeats import group_for_copies
 from annotaudit.reading.rows.runs import TaskRuns, cut_runs
 from annotaudit.reading.scores.attaching import attach
 from annotaudit.reading.scores.tables import (
-    ScoreTable,
     read_score_table,
     score_columns,
     score_frame,
@@ -36,6 +35,7 @@ from annotaudit.reading.scores.tables import (
 from annotaudit.schema.base import Finding
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.spelling import in_order, quoted
+from annotaudit.store import ScoreTable
 from annotaudit.study import Study
 from annotaudit.table import Dataset, OwnTable, TaskTable
 

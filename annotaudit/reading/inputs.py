@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
-from annotaudit.reading import progress
 from annotaudit.reading.formats import read_file
 from annotaudit.reading.formats.archives import is_data_name
 from annotaudit.reading.formats.dataframe import is_dataframe, read_dataframe

@@ -14,10 +14,12 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.requests import Messages, read_requests
 from annotaudit.reading.rows.ids import clean_ids, loose_ids
+from annotaudit.scoring.plan import Job
 from annotaudit.scoring.prompts import BARE, Origin, Prompt, Template, common_length
+from annotaudit.scoring.words import label_words
 from annotaudit.stats.arrays import Bools
 from annotaudit.study.study import Study, for_task
-from annotaudit.table import ITEM
+from annotaudit.table import ITEM, TaskTable
 
 _log = logging.getLogger("annotaudit")
 
@@ -108,7 +110,6 @@ class Prompts:
         sent, has_system = study.requests, bool(study.system)
         self.requests = SentRequests(sent, has_system=has_system) if sent else None
         self._has_request: dict[str, bool] = {}
-        self._is_accounted_for = False
         self.of("")
 
     def of(self, task: str) -> Template | SentRequests | None:
@@ -117,11 +118,27 @@ class Prompts:
             self._templates[name] = Template.load(name)
         return self._templates[name] if name else self.requests
 
+    def job(self, task: str, items: pl.DataFrame, labels: Sequence[str], *, named: bool) -> Job:
+        """A wrong template or label word fails here, before the slow part."""
+        source = self.of(task)
+        if not source:
+            raise AnnotauditError(
+                f"The task '{task}' has no prompt. Give one with --prompt, or in its [[tasks]]."
+            )
+        words = label_words(labels, self._study.label_word)
+        job = Job(task if named else "", items, source, tuple(labels), words, task)
+        job.columns()
+        return job
+
+    def table_job(self, task: TaskTable, *, named: bool = False) -> Job:
+        text = {} if task.text_column is None else {"text": task.items[task.text_column]}
+        return self.job(task.name, task.items.with_columns(**text), task.labels, named=named)
+
     def covers(self, task: str, ids: pl.Series) -> Bools:
         """Which of a task's items have a prompt."""
         source = self.of(task)
         if not isinstance(source, SentRequests):
-            return np.full(len(ids), source is not None)
+            return np.ones(len(ids), bool)
         found = source.covers(ids)
         self._has_request.update(zip(ids, found.tolist(), strict=True))
         return found
@@ -129,7 +146,7 @@ class Prompts:
     def account_for_requests(self) -> None:
         """Once every item has been through `covers`, tell what found no partner."""
         requests, n_items = self.requests, len(self._has_request)
-        if requests is None or not n_items or self._is_accounted_for:
+        if requests is None or not n_items:
             return
         n_joined = sum(self._has_request.values())
         if not n_joined:
@@ -146,4 +163,3 @@ class Prompts:
             )
         if (n_left := len(requests.ids) - n_joined) > 0:
             _log.info(f"Requests for no item of the data are left out: {n_left:,}.")
-        self._is_accounted_for = True

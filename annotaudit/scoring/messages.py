@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from annotaudit.errors import AnnotauditError, listed
@@ -45,6 +45,29 @@ def parsed(source: str, name: str) -> list[Message]:
 def messages_text(messages: Iterable[Message]) -> str:
     listed = [{"role": role, "content": content} for role, content in messages]
     return json.dumps(listed, indent=2, ensure_ascii=False)
+
+
+def turns_of(source: str) -> list[Message]:
+    return messages_in(source, "The prompt") or [("user", source)]
+
+
+def texts_of(source: str) -> list[str]:
+    """The texts to edit: the messages' contents, or the whole template."""
+    return [text for _, text in turns_of(source)]
+
+
+def with_texts(source: str, texts: Sequence[str]) -> str:
+    """The template with these texts in place of its own. A turn that became empty goes."""
+    if list(texts) == texts_of(source):
+        return source
+    if not has_turns(source):
+        return texts[0]
+    pairs = zip(turns_of(source), texts, strict=True)
+    return messages_text((role, new) for (role, old), new in pairs if new.strip() or new == old)
+
+
+def has_turns(source: str) -> bool:
+    return messages_in(source, "The prompt") is not None
 
 
 def _message(message: Any, where: str) -> Message:

@@ -2,58 +2,61 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import LOW_MASS
 from annotaudit.phrases import count, percent
 from annotaudit.scoring.plan import Job, Plan, make_plan
-from annotaudit.scoring.progress import progress
+from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Scorer
 from annotaudit.stats.rules import LOWEST_MASS
+from annotaudit.store.cache import ScoreCache
 from annotaudit.store.journal import Journal, displaced_path, journal_path, open_journal
-from annotaudit.store.readouts import Readouts
 from annotaudit.store.write import frames, write_scores
+from annotaudit.study import Study
 
 _log = logging.getLogger("annotaudit")
 
 
-def describe_run(jobs: Iterable[Job], scorer: Scorer, output: Path | None) -> None:
-    """Say what `run` would do, and write nothing."""
-    with open_journal(output, dry_run=True) as journal:
-        _announce(make_plan(jobs, scorer, journal, "sum"), scorer)
-
-
 def run(
-    jobs: Iterable[Job], scorer: Scorer, output: Path | None, readout: str, *, examples: bool = True
+    jobs: Iterable[Job],
+    scorer: Scorer,
+    output: Path | None,
+    study: Study,
+    *,
+    shared: ScoreCache | None = None,
+    dry_run: bool = False,
 ) -> pl.DataFrame | None:
-    """The rows, with their record; or None, when they went to `output`.
+    """The rows, with their record; or None, when they went to `output` or this is a dry run.
 
-    Without `examples`, the scores that `output` no longer holds are kept without their replies.
+    The run also draws on the scores in `shared`, and adds its own to them.
     """
-    with open_journal(output) as journal:
+    with open_journal(output, dry_run=dry_run) as journal:
         n_earlier = journal.n_saved()
-        plan = make_plan(jobs, scorer, journal, readout)
-        if output and (n_stale := journal.n_unlisted()):
+        plan = make_plan(jobs, scorer, journal, study.readout)
+        if output and not dry_run and (n_stale := journal.n_unlisted()):
             _log.info(
                 f"{n_stale:,} of the scores in {output} are for another model, prompt, label words "
                 f"or text. They will be replaced there, and kept in {displaced_path(output)}: "
                 "going back to them costs nothing."
             )
         _announce(plan, scorer)
+        if dry_run:
+            return None
         summary = Summary(bool(scorer.identity.samples))
         try:
-            if plan.n_prompts:
-                with progress(plan.n_prompts) as advance:
-                    for job in plan.jobs.values():
-                        _score_pending(job, plan.scorers[job.task], journal, advance)
+            with progress.shown(plan.n_prompts):
+                for task, job in plan.jobs.items():
+                    _score_pending(job, plan.scorers[task], journal, shared)
             if output:
-                journal.set_aside(output, with_replies=examples)
+                journal.set_aside(output, with_replies=study.examples)
             with closing(frames(journal, plan.records)) as parts:
                 if output:
                     write_scores(map(summary.add, parts), output)
@@ -83,23 +86,34 @@ def _announce(plan: Plan, scorer: Scorer) -> None:
         _log.info(f"To score with {scorer.identity.model}: {cost}.")
 
 
-def _score_pending(
-    job: Job, scorer: Scorer, journal: Journal, advance: Callable[[int], None]
-) -> None:
+def _score_pending(job: Job, scorer: Scorer, journal: Journal, shared: ScoreCache | None) -> None:
     for pending in journal.pending(job.task, scorer.window):
-        prompts = [job.render(values) for _, values in pending]
-        for positions, readouts in scorer.stream(prompts, job.words):
-            check_finite(readouts, scorer)
-            journal.save([pending[position][0] for position in positions], readouts)
-            advance(len(positions))
+        prompts = {key: job.render(values) for key, values in pending}
+        if shared and (known := [key for key in prompts if shared.has(key)]):
+            journal.save(known, shared.load(known))
+            progress.advance(len(known))
+            prompts = {key: each for key, each in prompts.items() if not shared.has(key)}
+        score_into([journal, shared] if shared else [journal], scorer, prompts, job.words)
 
 
-def check_finite(readouts: Readouts, scorer: Scorer) -> None:
-    if not np.isfinite(readouts.values).all():
-        raise AnnotauditError(
-            f"{scorer.identity.model} gave a score that is not a finite number. "
-            "Half precision can overflow: try --dtype float32."
-        )
+def score_into(
+    caches: list[ScoreCache], scorer: Scorer, prompts: dict[str, Prompt], words: Sequence[str]
+) -> None:
+    """Score the prompts, which are by key, and save each batch as it comes."""
+    with_hidden = set().union(*(cache.wants_hidden for cache in caches))
+    for hidden in (True, False):
+        every = [key for key in prompts if (key in with_hidden) == hidden]
+        for keys in (every[at : at + scorer.window] for at in range(0, len(every), scorer.window)):
+            batches = scorer.stream([prompts[key] for key in keys], words, hidden=hidden)
+            for positions, readouts in batches:
+                if not np.isfinite(readouts.values).all():
+                    raise AnnotauditError(
+                        f"{scorer.identity.model} gave a score that is not a finite number. "
+                        "Half precision can overflow: try --dtype float32."
+                    )
+                for cache in caches:
+                    cache.save([keys[at] for at in positions], readouts)
+                progress.advance(len(positions))
 
 
 class Summary:
@@ -132,11 +146,10 @@ class Summary:
             return
         mass = self._mass / n_items
         counts = [(label, n) for label, n in self._labels.most_common() if label is not None]
-        shown = [f"{listed([label])} {n:,}" for label, n in counts[:8]] + ["..."] * (
-            len(counts) > 8
-        )
+        shown = [f"{listed([label])} {n:,}" for label, n in counts[:8]]
+        shown += ["..."] * (len(counts) > 8)
         yield (
-            f"Scored {n_items:,} item{'s' * (n_items != 1)}: {', '.join(shown) or 'no labels'}. "
+            f"Scored {count(n_items, 'item')}: {', '.join(shown) or 'no labels'}. "
             f"Mean probability mass on the labels: {mass:.3g}."
         )
         if mass < LOWEST_MASS:

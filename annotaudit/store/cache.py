@@ -127,9 +127,6 @@ class ScoreCache(Cache):
         rows = [self._db.execute(query, (key,)).fetchone() for key in keys]
         return unpacked(*zip(*rows, strict=True), with_hidden=hidden)
 
-    def rows(self) -> Iterable[Sequence[Any]]:
-        return self._db.execute("SELECT * FROM scores")
-
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         """Rows of another cache's table, but for those of failed calls."""
         whole = ((*row, None, None)[:6] for row in rows)

@@ -6,7 +6,6 @@ the file, and a copy keeps the record.
 
 import json
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -16,14 +15,7 @@ FORMAT = 1
 RECORD = "scored_with"
 READOUTS = ("sum", "mean", "first")
 
-FileKind = Literal["csv", "tsv", "jsonl", "parquet"]
-_KINDS: dict[str, FileKind] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-}
+_KINDS = ("csv", "tsv", "jsonl", "parquet")
 
 
 class Record(BaseModel):
@@ -56,9 +48,9 @@ class Record(BaseModel):
     """A digest of it."""
 
 
-def kind_of(path: Path) -> FileKind:
-    kind = _KINDS.get(path.suffix.lower())
-    if kind is None:
+def kind_of(path: Path) -> str:
+    kind = path.suffix.lower()[1:].replace("ndjson", "jsonl")
+    if kind not in _KINDS:
         raise AnnotauditError(
             f"The name of the score file {path} must end in .csv, .tsv, .jsonl or .parquet."
         )
@@ -78,10 +70,3 @@ def parse_record(text: str, path: Path) -> Record:
         raise AnnotauditError(
             f"{path}: column '{RECORD}' is damaged. Delete that column, or score the items again."
         ) from None
-
-
-def check_output(path: Path) -> None:
-    """Refuse now what would otherwise fail after the whole run."""
-    if path.is_dir():
-        raise AnnotauditError(f"{path} is a folder. Name a file with -o, such as scores.csv.")
-    kind_of(path)

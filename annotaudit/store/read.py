@@ -13,6 +13,7 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.schema.provenance import ModelRun
+from annotaudit.spelling import fold
 from annotaudit.store.layout import (
     READOUTS,
     RECORD,
@@ -30,21 +31,36 @@ _NUMBER_PREFIXES = ("score_", *(f"{readout}_" for readout in READOUTS))
 
 
 @dataclass(frozen=True)
-class ScoreFile:
+class ScoreTable:
+    source: str
+    """For messages."""
+    stem: str
     frame: pl.DataFrame
-    """`item`, `label` and `score_<label>`, with `task` and `censored_<label>` where they apply.
+    """`item`, `task` where there is one, and the score, prob and censored columns.
 
-    In a file of several tasks, a row has no score for the labels of the other tasks.
+    With several tasks, a row has no score for the labels of the other tasks.
     """
     runs: tuple[ModelRun, ...] = ()
     """One per task, as far as the file records them."""
+    annotator: str | None = None
+    paths: tuple[Path, ...] = ()
+    neighbours: tuple[str, ...] | None = None
+    """For columns in the data: the LLMs in the same file. None for a score file."""
+
+    def for_task(self, task: str) -> pl.DataFrame:
+        if "task" not in self.frame:
+            return self.frame
+        names = [
+            name for name in self.frame["task"].drop_nulls().unique() if fold(name) == fold(task)
+        ]
+        return self.frame.filter(pl.col("task").is_in(names))
 
     @property
     def run(self) -> ModelRun | None:
         return self.runs[0] if self.runs else None
 
 
-def load_scores(path: str | os.PathLike[str]) -> ScoreFile:
+def load_scores(path: str | os.PathLike[str]) -> ScoreTable:
     path = Path(path)
     if not path.is_file():
         raise AnnotauditError(f"The score file {path} does not exist. Check the path.")
@@ -55,7 +71,7 @@ def load_scores(path: str | os.PathLike[str]) -> ScoreFile:
     return score_file(pl.concat(parts, how="diagonal", rechunk=True), path)
 
 
-def score_file(frame: pl.DataFrame, path: Path) -> ScoreFile:
+def score_file(frame: pl.DataFrame, path: Path) -> ScoreTable:
     """Check the rows of a score file, and give each column its type."""
     records = _records_in(frame, path)
     if "item" not in frame.columns or not any(c.startswith("score_") for c in frame.columns):
@@ -65,7 +81,7 @@ def score_file(frame: pl.DataFrame, path: Path) -> ScoreFile:
         )
     frame = _typed(frame.drop(RECORD, strict=False), path)
     runs = (_run(frame, task, record) for task, record in records.items())
-    return ScoreFile(frame, tuple(runs))
+    return ScoreTable("the scores", "model", frame, tuple(runs))
 
 
 def keyed_scores(path: Path) -> Iterator[tuple[list[str], Readouts]]:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from annotaudit.stats.arrays import Bools, Floats
 
+Token = tuple[str, Sequence[tuple[str, float]]]
+"""A token of a reply, and the likeliest tokens in its place, with their log-probabilities."""
 Texts = NDArray[np.object_]
 FAILED = ""
 """In `raw`, in place of a reply: the call failed. Such a row is written, and never reused."""

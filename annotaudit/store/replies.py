@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotaudit.store.cache import Cache
-
-Token = tuple[str, Sequence[tuple[str, float]]]
-"""A token of a reply, and the likeliest tokens in its place, with their log-probabilities."""
+from annotaudit.store.readouts import Token
 
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB)"
 _SAVE = "INSERT OR REPLACE INTO replies VALUES (?, ?)"

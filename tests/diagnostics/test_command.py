@@ -12,7 +12,7 @@ import pytest
 
 import annotaudit
 from annotaudit import AnnotauditError
-from annotaudit.diagnostics.running.remembering_scorer import FILE_NAME, open_saved
+from annotaudit.diagnostics.running.session import FILE_NAME, open_saved
 from annotaudit.study.model import EXPERIMENTS
 from tests.diagnostics import planted
 from tests.diagnostics.lookup import actions, diagnosis, row, value

@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotaudit.diagnostics.model import Setup
+from annotaudit.diagnostics.case import Setup
 from annotaudit.diagnostics.prompts.mentions import (
     option_order,
     with_codes,

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from annotaudit.reading import attach_scores
+from annotaudit.reading.scores.attaching import attach
 from annotaudit.schema.provenance import ModelRun
-from annotaudit.store import ScoreFile
+from annotaudit.store import ScoreTable
 from tests.reading.tables import answers, read, refusal
 
 ONE = "id,gpt,gold\n01,yes,yes\n02,no,yes\n03,no,no\n"
@@ -35,8 +35,8 @@ def test_whose_scores_among_several_llms(write):
     )
     assert (answers(dataset)["01", "s"], answers(dataset)["02", "s"]) == ("no", "yes")
     frame = pl.DataFrame({"item": ["01"], "score_no": [-1.0], "score_yes": [-2.0]})
-    rerun = ScoreFile(frame, (ModelRun(model="org/tiny-t5"),))
-    scores = attach_scores(read(data), rerun).tasks[0].scores[0]
+    rerun = ScoreTable("the scores", "model", frame, (ModelRun(model="org/tiny-t5"),))
+    scores = attach(read(data), rerun).tasks[0].scores[0]
     assert (scores.annotator, scores.run.annotator) == ("llm_tiny_t5", "llm_tiny_t5")
     assert "not an LLM" in refusal(data, scores=f"gold={file}")
 

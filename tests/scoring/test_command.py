@@ -8,12 +8,11 @@ import polars as pl
 import pytest
 
 import annotaudit
-from annotaudit.rerun.rescore import score_items
 from annotaudit.scoring.plan import score_key
 from annotaudit.scoring.prompts import Prompt
 from annotaudit.scoring.scorer import Identity
 from annotaudit.store import load_scores
-from annotaudit.table import ITEM
+from annotaudit.store.read import score_file
 from tests.scoring.fake_server import listing, prompt_of
 
 IDS = [f"{i:03}" for i in range(12)]
@@ -158,13 +157,11 @@ def test_a_first_token_readout_needs_labels_that_start_differently(run, files, l
     assert "'Not sure at all', 'Not sure really' share their first token" in result.stderr
 
 
-def test_score_items_gives_the_same_with_and_without_a_file(server, files):
-    items = pl.DataFrame({ITEM: [0, 1], "text": ["a", None]})
-    study = annotaudit.Study(model="m", base_url=server.url)
-    held, saved = (
-        score_items(items, ["Yes", "No"], study, task="t", prompt="prompt.txt", output=output)
-        for output in (None, files / "t.parquet")
-    )
+def test_the_scores_are_the_same_with_and_without_a_file(server, files):
+    items = pl.DataFrame({"text": ["a", None], "n": [3, 3]})
+    study = annotaudit.Study(model="m", base_url=server.url, prompt="prompt.txt", labels="Yes,No")
+    held = score_file(annotaudit.score(items, study, text="text"), files)
+    saved = load_scores(annotaudit.score(items, study, text="text", output="t.parquet"))
     assert held.frame.equals(saved.frame)
     assert held.run == saved.run
     assert held.frame["item"].to_list() == ["0", "1"]

@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out, rate
-from annotaudit.diagnostics.model import Demonstration, Model, Request
+from annotaudit.diagnostics.case import Case, Demonstration, Request, Skip
+from annotaudit.diagnostics.figures import (
+    MORE_ITEMS,
+    estimates,
+    label_shares,
+    left_out,
+    outcome,
+    rate,
+)
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.interval import Interval
 from annotaudit.phrases import percent
@@ -40,7 +47,7 @@ def requests(case: Case, model: Model) -> list[Request]:
     return _requests(case, *_design(case, model))
 
 
-def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
+def diagnose(case: Case, model: Model) -> Diagnosis:
     seeds, shots = _design(case, model)
     kept = np.concatenate([model.answered(_requests(case, [seed], shots)) for seed in seeds])
     lost, asked = left_out(kept.sum(), len(kept)), _requests(case, seeds, shots)
@@ -87,9 +94,7 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         message += " It does not beat chance with natural demonstrations either."
     if shots[-1] < SHOTS[-1]:
         message += " More demonstrations do not fit the model's context."
-    return Diagnosis(
-        name="anchors",
-        annotator=audited.annotator,
+    return outcome(
         verdict=verdict,
         message=message + lost,
         n_items=len(rows),
@@ -106,7 +111,6 @@ def verdict_of(override: Interval, anchor: Interval, chance: float) -> str:
 
 
 def _design(case: Case, model: Model) -> tuple[list[_Seed], list[int]]:
-    case.own_setup()
     rng = case.rng("anchors")
     draws = []
     for _ in range(N_SEEDS):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import estimates, label_shares, left_out, rate
-from annotaudit.diagnostics.model import Demonstration, Model, Request, Setup
+from annotaudit.diagnostics.case import Case, Demonstration, Request, Setup, Skip
+from annotaudit.diagnostics.figures import estimates, label_shares, left_out, outcome, rate
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.diagnostics.prompts.mentions import option_order, with_option_order
 from annotaudit.diagnostics.prompts.variants import letters
@@ -35,7 +35,7 @@ class _Series(NamedTuple):
     decides: bool = True
 
 
-class _Outcome(NamedTuple):
+class _Effect(NamedTuple):
     series: _Series
     changes: Interval
     follows_cue: Interval
@@ -48,16 +48,16 @@ def requests(case: Case, model: Model) -> list[Request]:
     return [request for series in _design(case, model)[0] for request in _requests(series)]
 
 
-def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
-    (design, not_varied), outcomes = _design(case, model), []
+def diagnose(case: Case, model: Model) -> Diagnosis:
+    (design, not_varied), effects = _design(case, model), []
     for series in design:
         try:
-            outcomes.append(_run(case, series, model))
+            effects.append(_run(case, series, model))
         except Skip as reason:
             if series.decides:
                 raise
             not_varied.append(f"{series.title} are not shown. {reason}")
-    decisive = [outcome.changes for outcome in outcomes if outcome.series.decides]
+    decisive = [each.changes for each in effects if each.series.decides]
     if any(changes.low > rules.TOLERATED_CHANGES for changes in decisive):
         verdict = "order-sensitive"
         advice = "Labels from one order are partly that order's doing."
@@ -65,16 +65,14 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         verdict, advice = "stable", "Order is not the cause."
     else:
         verdict, advice = "not-enough-data", "Raise --limit to settle it."
-    return Diagnosis(
-        name="order",
-        annotator=audited.annotator,
+    return outcome(
         verdict=verdict,
         message=" ".join(
-            [*(_sentences(each) + each.lost for each in outcomes), advice, *not_varied]
+            [*(_sentences(each) + each.lost for each in effects), advice, *not_varied]
         ),
-        n_items=max(len(outcome.series.rows) for outcome in outcomes),
+        n_items=max(len(each.series.rows) for each in effects),
         charted=("label_changes", *dict.fromkeys(series.cue for series in design)),
-        rows=tuple(row for outcome in outcomes for row in outcome.rows),
+        rows=tuple(row for each in effects for row in each.rows),
     )
 
 
@@ -149,7 +147,7 @@ def _requests(series: _Series) -> list[Request]:
     return [Request(setup, series.rows) for setup in series.setups.values()]
 
 
-def _run(case: Case, series: _Series, model: Model) -> _Outcome:
+def _run(case: Case, series: _Series, model: Model) -> _Effect:
     kept = model.answered(_requests(series))
     lost, series = left_out(kept.sum(), len(kept)), series._replace(rows=series.rows[kept])
     said = np.array([scores.argmax(axis=1) for scores in model.scores(_requests(series))])
@@ -172,21 +170,21 @@ def _run(case: Case, series: _Series, model: Model) -> _Outcome:
         )
         shares = label_shares(case, series.rows, own)
         rows.append(DiagnosisRow(name=f"{series.title}: {name}", values=values, shares=shares))
-    return _Outcome(series, changes, follows_cue, always_cued, rows, lost)
+    return _Effect(series, changes, follows_cue, always_cued, rows, lost)
 
 
-def _sentences(outcome: _Outcome) -> str:
-    series = outcome.series
+def _sentences(effect: _Effect) -> str:
+    series = effect.series
     if not series.decides:
-        return f"With letters for label words, {percent(outcome.changes.value)} change."
+        return f"With letters for label words, {percent(effect.changes.value)} change."
     text = (
-        f"The order of the {series.title.lower()} changes the label of {rate(outcome.changes)} "
+        f"The order of the {series.title.lower()} changes the label of {rate(effect.changes)} "
         f"of {len(series.rows):,} items."
     )
-    if outcome.always_cued.low > _HABIT:
+    if effect.always_cued.low > _HABIT:
         is_option = series.cue == "answers_first_option"
         habit = "prefers the first option" if is_option else "copies the last demonstration"
         text += (
-            f" The model {habit}, in every order, on {percent(outcome.always_cued.value)} of them."
+            f" The model {habit}, in every order, on {percent(effect.always_cued.value)} of them."
         )
     return text

@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import estimates, label_shares, left_out, rate
-from annotaudit.diagnostics.model import Model, Request
+from annotaudit.diagnostics.case import Audited, Case, Request, Skip
+from annotaudit.diagnostics.figures import estimates, label_shares, left_out, outcome, rate
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.interval import Interval
 from annotaudit.phrases import percent
@@ -49,7 +49,7 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
         runs.append((rows, audited.scores(rows)))
     else:
         for request, noun in zip(requests(case, model), _NOUNS, strict=False):
-            kept = model.answered([request]).reshape(-1, 2).all(axis=1)
+            kept = np.logical_and(*model.answered([request]).reshape(-1, 2).T)
             lost += left_out(kept.sum(), len(kept), noun)
             rows = request.rows[kept.repeat(2)]
             runs.append((rows, model.scores([Request(request.setup, rows)])[0]))
@@ -70,9 +70,7 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
     )
     if case.text_columns and _typical_likeness(case, rows.reshape(-1, 2)) < _ALIKE:
         message += " The two texts of most pairs have little in common, so they are no small edits."
-    return Diagnosis(
-        name="pairs",
-        annotator=audited.annotator,
+    return outcome(
         verdict=verdict,
         message=message,
         n_items=len(rows),

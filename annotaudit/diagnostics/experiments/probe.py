@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates
-from annotaudit.diagnostics.model import Model, Request
+from annotaudit.diagnostics.case import Case, Request, Skip
+from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, outcome
+from annotaudit.diagnostics.model import Model
 from annotaudit.interval import Interval
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats import rules
@@ -43,7 +43,7 @@ def requests(case: Case, model: Model) -> list[Request]:
     return [Request(own, case.sample, hidden=True)]
 
 
-def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
+def diagnose(case: Case, model: Model) -> Diagnosis:
     states, rows = model.hidden_states(requests(case, model)[0]), case.sample
     truth, rng = case.reference[rows], case.rng("probe")
     folds = stratified_folds(truth, case.kin[rows], N_FOLDS, rng)
@@ -76,9 +76,7 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
             else " The probe is not clearly ahead of offsets."
         )
     leads = [over_native, over_offsets, None, over_control]
-    return Diagnosis(
-        name="probe",
-        annotator=audited.annotator,
+    return outcome(
         verdict=verdict,
         message=f"{message} {_CAVEAT}",
         n_items=int(kept.sum()),

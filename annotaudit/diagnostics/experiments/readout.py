@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import estimates, label_shares
+from annotaudit.diagnostics.figures import estimates, label_shares, outcome
 from annotaudit.diagnostics.prompts.sentences import UNSPACED
 from annotaudit.errors import listed
 from annotaudit.interval import Interval
@@ -40,9 +40,7 @@ def diagnose(case: Case, audited: Audited) -> Diagnosis:
     readouts = _readouts(case, audited, rows)
     sizes, priors, cheap = _without_labels(case, audited, items, judged)
     hard, lexical = _hard_items(case, rows[items.checked], items, judged)
-    return Diagnosis(
-        name="readout",
-        annotator=audited.annotator,
+    return outcome(
         verdict=audited.recovery.verdict,
         message=" ".join(filter(None, [_compared(audited, readouts), cheap, lexical])),
         n_items=len(items.checked),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out
-from annotaudit.diagnostics.model import Model, Request
+from annotaudit.diagnostics.case import Case, Request, Skip
+from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out, outcome
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.variants import Variant, variants
 from annotaudit.errors import listed
 from annotaudit.phrases import change, percent
@@ -60,7 +60,7 @@ def requests(case: Case, model: Model) -> list[Request]:
     screening = [Request(variant.setup, choosing) for variant in others]
     if not len(held_out):
         return screening
-    if not all(map(model.has_scored, [Request(case.own_setup(), choosing), *screening])):
+    if any(map(model.unscored, [Request(case.own_setup(), choosing), *screening])):
         guessed = others[:_MOST_FINALISTS]
         return screening + [Request(each.setup, held_out, stands_in=True) for each in guessed]
     choosing, screened, _ = _screen(case, model, others, choosing)
@@ -97,10 +97,10 @@ def contest(case: Case, model: Model) -> Contest | None:
     )
 
 
-def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
+def diagnose(case: Case, model: Model) -> Diagnosis:
     found = contest(case, model)
     if found is None:
-        return _shares_alone(case, audited, model)
+        return _shares_alone(case, model)
     own, best = found.finalists[:2]
     result = found.against(case, own.native, best.native)
     verdict = "not-enough-data"
@@ -110,10 +110,8 @@ def diagnose(case: Case, audited: Audited, model: Model) -> Diagnosis:
         verdict = "stable"
     rows = [_row(case, found, trial, found.choosing, "") for trial in found.screened]
     rows += [_row(case, found, trial, found.held_out, "Held out: ") for trial in found.finalists]
-    said = [_cause(case, found), *_outcome(found, verdict, result, variants(case, model)[1])]
-    return Diagnosis(
-        name="wording",
-        annotator=audited.annotator,
+    said = [_cause(case, found), *_sentences(found, verdict, result, variants(case, model)[1])]
+    return outcome(
         verdict=verdict,
         message=" ".join(filter(None, said)) + found.unanswered,
         n_items=len(found.choosing) + len(found.held_out),
@@ -212,7 +210,7 @@ def _cause(case: Case, found: Contest) -> str | None:
     return None
 
 
-def _outcome(found: Contest, verdict: str, result: Contrast, n_untested: int) -> list[str]:
+def _sentences(found: Contest, verdict: str, result: Contrast, n_untested: int) -> list[str]:
     n_tried, name = len(found.screened) - 1, found.finalists[1].variant.name
     said = [
         f"The best of {n_tried} variant{'s' * (n_tried != 1)} on {len(found.choosing):,} items "
@@ -234,7 +232,7 @@ def _outcome(found: Contest, verdict: str, result: Contrast, n_untested: int) ->
     return said
 
 
-def _shares_alone(case: Case, audited: Audited, model: Model) -> Diagnosis:
+def _shares_alone(case: Case, model: Model) -> Diagnosis:
     others, asked, _ = _design(case, model)
     rows, scores, useless = _answering(case, model, others, asked)
     names, said = [each.name for each in scores], [own.argmax(axis=1) for own in scores.values()]
@@ -249,9 +247,7 @@ def _shares_alone(case: Case, audited: Audited, model: Model) -> Diagnosis:
             f"{percent(shares[lowest][top])} with one variant ({name[0].lower()}{name[1:]})."
         )
     message += left_out(len(rows), len(asked)) + useless
-    return Diagnosis(
-        name="wording",
-        annotator=audited.annotator,
+    return outcome(
         verdict="not-enough-data",
         message=f"{message} Have people label some items (`annotaudit sample`).",
         n_items=len(rows),

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from annotaudit.diagnostics.case import Case, Skip
-from annotaudit.diagnostics.model import Demonstration
+from annotaudit.diagnostics.case import Case, Demonstration, Skip
 from annotaudit.errors import listed
 from annotaudit.stats.arrays import Bools, Ints
 

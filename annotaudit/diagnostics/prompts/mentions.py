@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from annotaudit.diagnostics.model import Setup
+from annotaudit.diagnostics.case import Setup
 from annotaudit.diagnostics.prompts.sentences import UNSPACED, masked
-from annotaudit.diagnostics.prompts.turns import texts_of, with_texts
+from annotaudit.scoring.messages import texts_of, with_texts
 
 _LISTS_LABELS = re.compile(r"\{[{%][^}]*?\blabels\b(?!\s*\[)")
 # Only these may stand between options: "Yes, otherwise No" is no list, and must keep its order.

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_uppercase
 
-from annotaudit.diagnostics.case import Case
+from annotaudit.diagnostics.case import Case, Setup
 from annotaudit.diagnostics.figures import cut
-from annotaudit.diagnostics.model import Model, Setup
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.mentions import mentions, with_codes, with_words
 from annotaudit.diagnostics.prompts.sentences import masked, sentences, without
-from annotaudit.diagnostics.prompts.turns import turns_of, with_texts
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.files import read_text
+from annotaudit.scoring.messages import turns_of, with_texts
 
 MOST_SENTENCES = 12
 # Common nouns that lean to no label. No two start alike, for servers that score first tokens.

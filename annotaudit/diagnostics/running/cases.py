@@ -1,31 +1,37 @@
-"""Put a task, and later the audit of its scores, in the form that the experiments take."""
+"""Put a task, and its stored scores, in the form that the experiments take."""
 
 from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
+from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.context import Context
-from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.recovery.offsets import prior_for
-from annotaudit.diagnostics.case import Audited, Case
-from annotaudit.diagnostics.model import Setup
+from annotaudit.diagnostics.case import Case, Setup
+from annotaudit.diagnostics.prompts.variants import parse_words
 from annotaudit.errors import AnnotauditError
-from annotaudit.rerun.in_audit import rows_to_rerun
-from annotaudit.rerun.prompts import Prompts
-from annotaudit.schema.result import Task
+from annotaudit.rerun.rescore import Rerun
 from annotaudit.scoring.prompts import Template
-from annotaudit.scoring.words import label_words
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.store import load_scores
-from annotaudit.store.layout import READOUTS
+from annotaudit.store.layout import READOUTS, readout_prefixes
 from annotaudit.study.toml import split_score_source
-from annotaudit.table import ITEM, Scores, TaskTable
+from annotaudit.table import ITEM, Dataset, Scores
 
 
-def case_of(
-    context: Context, word_sets: tuple[dict[str, str], ...], prompts: Prompts | None
-) -> Case:
+def cases_of(dataset: Dataset, reruns: list[Rerun]) -> dict[str, Case]:
+    study, by_task = dataset.study, {rerun.task.name: rerun for rerun in reruns}
+    if not study.model and (study.try_prompt or study.try_words):
+        raise AnnotauditError("--try-prompt and --try-words need --model and --prompt.")
+    labels = [label for task in dataset.tasks for label in task.labels]
+    word_sets = tuple(parse_words(typed, labels) for typed in study.try_words)
+    return {
+        context.task.name: _case(context, word_sets, by_task.get(context.task.name))
+        for context in make_contexts(dataset)
+    }
+
+
+def _case(context: Context, word_sets: tuple[dict[str, str], ...], rerun: Rerun | None) -> Case:
     task, study = context.task, context.study
     reference, strata = context.per_item(context.patterns.reference), context.item_strata()
     if strata is not None:
@@ -33,62 +39,30 @@ def case_of(
     setup = None
     rows: Ints = np.empty(0, dtype=np.intp)
     columns = [] if task.text_column is None else [task.text_column]
-    template = prompts.of(task.name) if prompts else None
-    if prompts and template and (has_prompt := prompts.covers(task.name, task.items[ITEM])).any():
-        setup = Setup(template.source, label_words(task.labels, study.label_word), study.system)
-        rows = rows_to_rerun(context, has_prompt)
-        reference = np.where(has_prompt, reference, -1)
-    if isinstance(template, Template):
-        names = [name for name in task.items.columns if name != ITEM]
-        used = template.columns_used([*names, *["text"] * len(columns)])
+    if rerun:
+        template = rerun.job.template
+        setup, rows = Setup(template.source, rerun.job.words, study.system), rerun.rows
+        reference = np.where(rerun.has_prompt, reference, -1)
         # Where the prompt shows several columns, an item is all of them.
-        used = [task.text_column or name if name == "text" else name for name in used]
-        columns = columns if "item" in template.variables and columns else list(dict.fromkeys(used))
+        if isinstance(template, Template) and not (columns and "item" in template.variables):
+            used = [task.text_column or c if c == "text" else c for c in rerun.job.columns()]
+            columns = list(dict.fromkeys(used))
     return Case(task, study, reference.astype(np.intp), strata, rows, setup, (*columns,), word_sets)
 
 
-def audited_of(
-    measured: Measured, task: Task, scores: Scores, readouts: dict[str, Floats]
-) -> Audited:
-    context = measured.context
-    return Audited(
-        annotator=scores.annotator,
-        rows=scores.rows,
-        values=scores.values,
-        readouts=readouts,
-        fallback=measured.fallback_label,
-        prior=prior_for(context.task, context.study),
-        recovery=next(each for each in task.recoveries if each.annotator == scores.annotator),
-    )
-
-
-def stored_readouts(context: Context, scores: Scores) -> dict[str, Floats]:
+def stored_readouts(case: Case, scores: Scores) -> dict[str, Floats]:
     """All three readouts, if these scores came from a file of `annotaudit score`."""
-    if scores.run is None:
-        return {}
-    for source in context.study.scores:
-        with suppress(AnnotauditError):
-            frame = load_scores(split_score_source(source)[1]).frame
-            if found := _readouts_in(frame, context.task, scores):
+    ids = case.task.items[ITEM].gather(scores.rows).cast(pl.String).to_frame("item")
+    for source in case.study.scores if scores.run else ():
+        with suppress(AnnotauditError, pl.exceptions.ColumnNotFoundError):
+            rows = load_scores(split_score_source(source)[1]).for_task(case.task.name)
+            rows = ids.join(rows.unique("item"), on="item", how="left", maintain_order="left")
+            chosen = next((name for name in READOUTS if f"{name}_{case.labels[0]}" not in rows), "")
+            found = {
+                name: rows[[prefix + label for label in case.labels]].to_numpy()
+                for name, prefix in zip(READOUTS, readout_prefixes(chosen), strict=True)
+            }
+            is_whole = chosen and np.isfinite([*found.values()]).all()
+            if is_whole and np.allclose(found[chosen], scores.values):
                 return found
     return {}
-
-
-def _readouts_in(frame: pl.DataFrame, task: TaskTable, scores: Scores) -> dict[str, Floats]:
-    if "task" in frame.columns:
-        frame = frame.filter(pl.col("task") == task.name)
-    ids = task.items[ITEM].gather(scores.rows).cast(pl.String).to_frame("item")
-    frame = ids.join(frame.unique("item"), on="item", how="left", maintain_order="left")
-
-    def values(prefix: str) -> Floats | None:
-        names = [f"{prefix}_{label}" for label in task.labels]
-        if set(names) - set(frame.columns):
-            return None
-        return np.column_stack([frame[name].to_numpy() for name in names])
-
-    chosen, others = values("score"), {name: values(name) for name in READOUTS}
-    if chosen is None or sum(each is None for each in others.values()) != 1:
-        return {}
-    found = {name: chosen if each is None else each for name, each in others.items()}
-    is_whole = all(np.isfinite(each).all() for each in found.values())
-    return found if is_whole and np.allclose(chosen, scores.values) else {}

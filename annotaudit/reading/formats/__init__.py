@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading import progress
 from annotaudit.reading.formats import (
     archives,
     delimited,

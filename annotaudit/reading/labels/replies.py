@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading import progress
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.by_column import spread, without_reasons
 from annotaudit.reading.answers.extraction import Extraction

@@ -14,33 +14,17 @@ from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.labels.tasks import in_role_order
 from annotaudit.reading.rows.ids import clean_ids, loose_ids
 from annotaudit.reading.rows.tally import code_type
-from annotaudit.reading.scores.tables import (
-    ScoreTable,
-    log_probabilities,
-    score_columns,
-    with_complement,
-)
+from annotaudit.reading.scores.tables import log_probabilities, score_columns, with_complement
 from annotaudit.schema.provenance import LedgerEntry, ModelRun
 from annotaudit.spelling import fold, name_key
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.store import ScoreFile
+from annotaudit.store import ScoreTable
 from annotaudit.table import ITEM, UNPARSED, Answers, Dataset, Scores, TaskTable
 from annotaudit.tabular import unguarded
 
 
-def attach_scores(
-    dataset: Dataset,
-    score_file: ScoreFile,
-    *,
-    task: str | None = None,
-    annotator: str | None = None,
-) -> Dataset:
-    """The dataset with these scores added. `task` and `annotator` are worked out if not given."""
-    table = ScoreTable("the scores", "model", score_file.frame, score_file.runs, annotator)
-    return attach(dataset, table, task)
-
-
 def attach(dataset: Dataset, table: ScoreTable, task: str | None = None) -> Dataset:
+    """The dataset with these scores added. `task` is worked out if it is not given."""
     tasks, notes = {own.name: own for own in dataset.tasks}, list(dataset.notes)
     targets = _targets(dataset, table, task, notes)
     n_matched = n_repeats = n_unscored = 0

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.errors import listed
-from annotaudit.reading import progress
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.grid import TOKENS
 from annotaudit.reading.rows.merging import Merger

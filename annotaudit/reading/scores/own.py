@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from annotaudit.errors import AnnotauditError
+from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.columns.layout import Layout
@@ -11,7 +11,7 @@ from annotaudit.reading.rows.merging import Merger
 from annotaudit.reading.rows.runs import Run
 from annotaudit.reading.scores import stated
 from annotaudit.reading.scores.batches import batch_scores
-from annotaudit.spelling import as_number
+from annotaudit.spelling import as_number, name_key
 from annotaudit.study import Study
 from annotaudit.table import Answers, Scores, TaskTable
 
@@ -47,9 +47,22 @@ class OwnScores:
 
     def check_options(self, layouts: list[Layout]) -> None:
         """Once all tasks are built: an option that did nothing was likely mistyped."""
-        llms = [name for own in layouts for name, role in own.annotators.items() if role == "llm"]
-        columns = [*dict.fromkeys(column for own in layouts for column in own.grid.columns)]
-        stated.check_confidences(self.study, [*dict.fromkeys(llms)], self._with_confidence, columns)
+        roles = [pair for own in layouts for pair in own.annotators.items()]
+        llms = dict.fromkeys(name for name, role in roles if role == "llm")
+        columns = dict.fromkeys(column for own in layouts for column in own.grid.columns)
+        scored = set(map(name_key, self._with_confidence))
+        for who, _, source in (own.rpartition("=") for own in self.study.confidence):
+            if who and name_key(who) not in map(name_key, llms):
+                raise AnnotauditError(
+                    f"--confidence: there is no LLM '{who}'.{did_you_mean(who, llms)} "
+                    f"The LLMs are {listed(llms)}."
+                )
+            if not scored or (who and name_key(who) not in scored):
+                raise AnnotauditError(
+                    f"--confidence: '{source}' is neither a column of numbers nor a field of the "
+                    f"JSON answers that holds one.{did_you_mean(source, set(columns) - {source})} "
+                    f"The columns are {listed(columns, 40)}."
+                )
         if self.study.threshold is not None and not self._has_numbers and not self.study.model:
             raise AnnotauditError(
                 "--threshold cuts an LLM's numbers, and no LLM gave any. Name their column with "
@@ -59,10 +72,12 @@ class OwnScores:
     def _confidence(
         self, table: TaskTable, answers: Answers, runs: list[Run], merger: Merger
     ) -> Scores | None:
-        llms = [own.name for own in table.with_role("llm")]
-        if not (source := stated.confidence_source(self.study, answers.name, llms)):
+        sources = [source.rpartition("=") for source in self.study.confidence]
+        own = [name for who, _, name in sources if who and name_key(who) == name_key(answers.name)]
+        if not (given := own or [name for who, _, name in sources if not who]):
             return None
-        column, is_own = source[0].replace("{task}", table.name), source[1]
+        column = given[-1].replace("{task}", table.name)
+        is_own = bool(own) or len(table.with_role("llm")) == 1
         confidences = stated.stated_confidences(runs, merger, table.items, column, is_own=is_own)
         if scores := stated.confidence_scores(answers, confidences, len(table.labels)):
             self._with_confidence.append(answers.name)

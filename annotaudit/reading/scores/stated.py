@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from annotaudit.errors import AnnotauditError, did_you_mean, listed
+from annotaudit.errors import AnnotauditError
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.columns.named_roles import model_of_run
 from annotaudit.reading.labels.replies import numbers_in
@@ -35,14 +35,6 @@ def threshold_scores(
     odds = distances / (np.median(sizes) if len(sizes) else 1)
     odds = np.where(distances >= 0, odds + _JUST_ABOVE, odds - _JUST_ABOVE)
     return Scores(answers.name, rows, -np.logaddexp(0, np.column_stack([odds, -odds])))
-
-
-def confidence_source(study: Study, name: str, llms: Sequence[str]) -> tuple[str, bool] | None:
-    """The column or field of an LLM's confidence, and whether it was given for this LLM alone."""
-    sources = [source.rpartition("=") for source in study.confidence]
-    own = [column for who, _, column in sources if who and name_key(who) == name_key(name)]
-    shared = [column for who, _, column in sources if not who]
-    return (own[-1], True) if own else (shared[-1], len(llms) == 1) if shared else None
 
 
 def stated_confidences(
@@ -94,23 +86,6 @@ def confidence_scores(answers: Answers, confidences: Floats, n_labels: int) -> S
     shares = np.repeat(doubt[:, None], n_labels, axis=1)
     shares[np.arange(len(rows)), codes[rows]] = 1 - doubt * (n_labels - 1)
     return Scores(answers.name, rows, np.log(shares))
-
-
-def check_confidences(
-    study: Study, llms: Sequence[str], scored: Sequence[str], columns: Sequence[str]
-) -> None:
-    for who, _, source in (own.rpartition("=") for own in study.confidence):
-        if who and name_key(who) not in map(name_key, llms):
-            raise AnnotauditError(
-                f"--confidence: there is no LLM '{who}'.{did_you_mean(who, llms)} "
-                f"The LLMs are {listed(llms)}."
-            )
-        if not scored or (who and name_key(who) not in map(name_key, scored)):
-            raise AnnotauditError(
-                f"--confidence: '{source}' is neither a column of numbers nor a field of the JSON "
-                f"answers that holds one.{did_you_mean(source, set(columns) - {source})} "
-                f"The columns are {listed(columns, 40)}."
-            )
 
 
 def with_runs_joined(

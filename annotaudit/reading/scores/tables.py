@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -14,12 +13,11 @@ from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.planning import SCORE_COLUMN
 from annotaudit.reading.columns.reshaping import add_key
 from annotaudit.reading.inputs import list_inputs, read_grids
-from annotaudit.reading.scores.tokens import PLACEHOLDER, unlisted_bound
-from annotaudit.schema.provenance import ModelRun
-from annotaudit.spelling import fold
+from annotaudit.reading.scores.tokens import PLACEHOLDER
 from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.store.layout import RECORD
-from annotaudit.store.read import score_file
+from annotaudit.store.read import ScoreTable, score_file
+from annotaudit.store.readouts import unlisted_bound
 from annotaudit.study import Study
 from annotaudit.study.study import id_name
 from annotaudit.study.toml import split_score_source
@@ -27,28 +25,6 @@ from annotaudit.study.toml import split_score_source
 # What a probability of 0 is held at when nothing in its row is smaller.
 _SMALLEST_PROBABILITY = 1e-12
 _MOST_TOTAL = 1.05
-
-
-@dataclass(frozen=True)
-class ScoreTable:
-    source: str
-    """For messages."""
-    stem: str
-    frame: pl.DataFrame
-    """`item`, `task` where there is one, and the score, prob and censored columns."""
-    runs: tuple[ModelRun, ...] = ()
-    annotator: str | None = None
-    paths: tuple[Path, ...] = ()
-    neighbours: tuple[str, ...] | None = None
-    """For columns in the data: the LLMs in the same file. None for a score file."""
-
-    def for_task(self, task: str) -> pl.DataFrame:
-        if "task" not in self.frame:
-            return self.frame
-        names = [
-            name for name in self.frame["task"].drop_nulls().unique() if fold(name) == fold(task)
-        ]
-        return self.frame.filter(pl.col("task").is_in(names))
 
 
 def read_score_table(source: str, study: Study) -> ScoreTable:

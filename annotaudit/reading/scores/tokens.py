@@ -11,12 +11,9 @@ import numpy as np
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Floats, Ints
-
-Token = tuple[str, Sequence[tuple[str, float]]]
-"""A token of a reply, and the likeliest tokens in its place, itself too, with log-probabilities."""
+from annotaudit.store.readouts import Token, unlisted_bound
 
 PLACEHOLDER = -9000  # OpenAI writes -9999.0 for a token outside its own top 20
-_LEAST_REMAINDER = 1e-12  # the listed probabilities can round to 1 or more
 _OPENING = " \n\t*_`\"'([{:=>#Ġ▁"
 _CLOSING = " \n\t*_`\"')]},.#<"
 _SHORTEST_PREFIX = 3
@@ -121,11 +118,6 @@ def summed(rows: Ints, codes: Ints, logprobs: Floats, n_labels: int) -> tuple[Fl
     bounds, censored = unlisted_bound(least, totals.sum(axis=1)), totals[:, 1:] == 0
     listed = np.log(np.where(censored, 1, totals[:, 1:]))
     return np.where(censored, bounds[:, None], listed), censored
-
-
-def unlisted_bound(least: Floats, total: Floats) -> Floats:
-    """What is not listed is no likelier than the least listed, nor than what the list leaves."""
-    return np.minimum(least, np.log(np.maximum(1 - total, _LEAST_REMAINDER)))
 
 
 def bare(token: str) -> str:

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from itertools import islice
 from traceback import clear_frames
@@ -19,6 +19,7 @@ from annotaudit.scoring.local import loading
 from annotaudit.scoring.local.causal import Causal
 from annotaudit.scoring.local.checkpoint import Checkpoint
 from annotaudit.scoring.local.device import (
+    fast_linear_layers,
     free_memory,
     is_out_of_memory,
     pick_device,
@@ -29,7 +30,6 @@ from annotaudit.scoring.local.device import (
 from annotaudit.scoring.local.encoder_decoder import EncoderDecoder
 from annotaudit.scoring.local.form import Framer
 from annotaudit.scoring.local.head import Answer
-from annotaudit.scoring.local.kernels import fast_linear_layers
 from annotaudit.scoring.local.masked import Masked
 from annotaudit.scoring.local.method import Method, Row
 from annotaudit.scoring.local.tokens import Encoder, Question, Tokens, fitted
@@ -145,7 +145,8 @@ class LocalScorer(Scorer):
             left = {at: questions[i] for i in by_length for at in members[prompts[i]]}
             while left:
                 batch = dict(islice(left.items(), self._most_items or rows_to_write(self.model)))
-                for written in self._guarded(self._replies(asks, batch, n_shared), len(batch)):
+                replies, fast = self._replies(asks, batch, n_shared), self.fast
+                while written := self._next_replies(replies, len(batch), fast):
                     for at, _ in written:
                         del left[at]
                     yield written
@@ -201,21 +202,11 @@ class LocalScorer(Scorer):
         self._longest_checked = question.length
         return self._is_close(abs(plain - draft.listed[-1][draft.ids[-1]]))
 
-    def _guarded(self, steps: Iterator[Written], n_rows: int) -> Iterator[Written]:
-        """A batch's replies, up to any fault. What is left is then batched again."""
-        model, fast = self.model, self.fast
-        try:
-            while True:
-                # The modes must not hold while the caller runs.
-                with torch.inference_mode(), fast_linear_layers(model) if fast else nullcontext():
-                    written = next(steps, None)
-                if written is None:
-                    return
-                yield written
-        except AnnotauditError:
-            raise
-        except Exception as error:
-            self._after_fault(error, n_rows, fast)
+    def _next_replies(self, replies: Iterator[Written], n_rows: int, fast: bool) -> Written:
+        """Empty after a fault: what is left is then batched again."""
+        with self._guarded(n_rows, fast):  # its modes must not hold while the caller runs
+            return next(replies, ())
+        return ()
 
     def _next_rows(self, questions: list[Question], left: deque[Row], n_shared: int) -> list[Row]:
         widest, first = max(width for width, _ in islice(left, 2)), left[0][1]
@@ -241,29 +232,34 @@ class LocalScorer(Scorer):
 
     def _answer(self, questions: list[Question], n_shared: int) -> list[Answer] | None:
         """None when the batch must be formed again: smaller, or for the plain path."""
-        model, fast = self.model, self._suits_fast(questions[0], n_shared)
-        try:
-            with torch.inference_mode():
-                if not fast:
-                    return [self._method.plain(model, question) for question in questions]
-                with fast_linear_layers(model):
-                    answers = self._method.fast(model, questions, n_shared)
-                    return answers if self._agrees_with_plain(questions, answers) else None
-        except Exception as error:  # a model's own code can fail in any way on our masks
-            self._after_fault(error, len(questions), fast)
+        fast = self._suits_fast(questions[0], n_shared)
+        with self._guarded(len(questions), fast):
+            if not fast:
+                return [self._method.plain(self.model, question) for question in questions]
+            answers = self._method.fast(self.model, questions, n_shared)
+            return answers if self._agrees_with_plain(questions, answers) else None
         return None
 
-    def _after_fault(self, error: Exception, n_items: int, fast: bool) -> None:
-        if is_out_of_memory(error):
-            clear_frames(error.__traceback__)  # they hold the tensors
-            self._make_room(n_items, fast)
-        elif fast:
-            self._fall_back(f"the fast path failed on this model ({_brief(error)})")
-        else:
-            raise AnnotauditError(
-                f"{self.identity.model} failed to run as a {self._kind} model "
-                f"({_brief(error)}). Check --model-kind, --dtype and --device."
-            ) from error
+    @contextmanager
+    def _guarded(self, n_items: int, fast: bool) -> Iterator[None]:
+        """Run the model. A fault that a smaller batch or the plain path may avoid is swallowed."""
+        model = self.model
+        try:
+            with torch.inference_mode(), fast_linear_layers(model) if fast else nullcontext():
+                yield
+        except AnnotauditError:
+            raise
+        except Exception as error:  # a model's own code can fail in any way on our masks
+            if is_out_of_memory(error):
+                clear_frames(error.__traceback__)  # they hold the tensors
+                self._make_room(n_items, fast)
+            elif fast:
+                self._fall_back(f"the fast path failed on this model ({_brief(error)})")
+            else:
+                raise AnnotauditError(
+                    f"{self.identity.model} failed to run as a {self._kind} model "
+                    f"({_brief(error)}). Check --model-kind, --dtype and --device."
+                ) from error
 
     def _agrees_with_plain(self, questions: list[Question], answers: list[Answer]) -> bool:
         """Check a batch's ends, whenever it holds an input longer than any checked so far."""

@@ -12,7 +12,8 @@ from annotaudit.scoring.conversation import Conversation
 from annotaudit.scoring.local.decoding import Decoder
 from annotaudit.scoring.local.head import padded
 from annotaudit.scoring.local.tokens import Tokens
-from annotaudit.store.replies import Reply, Token
+from annotaudit.store.readouts import Token
+from annotaudit.store.replies import Reply
 
 _N_LISTED = 20
 

@@ -2,10 +2,10 @@
 
 import logging
 import os
-import queue
 import re
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -150,7 +150,7 @@ class Client:
         self._sleep(self._paused_until - time.monotonic())
         try:
             response = self._post_in_time(url, body)
-        except httpx.TimeoutException:
+        except (httpx.TimeoutException, TimeoutError):
             raise _PassingError(f"timed out after {self._timeout:g} s") from None
         except Exception as error:  # a SOCKS proxy's faults come as another library's
             is_connected = not isinstance(error, httpx.ConnectError | httpx.ProxyError)
@@ -174,27 +174,21 @@ class Client:
     def _post_in_time(self, url: httpx.URL, body: dict[str, Any]) -> httpx.Response:
         """httpx limits each read, so a reply that trickles in would outlast any time-out."""
         deadline = time.monotonic() + self._timeout
-        outcome: queue.SimpleQueue[httpx.Response | Exception] = queue.SimpleQueue()
+        outcome: Future[httpx.Response] = Future()
 
         def post() -> None:
             try:
                 with self._http.stream("POST", url, json=body) as coming:
                     parts = takewhile(lambda _: time.monotonic() < deadline, coming.iter_raw())
                     content = b"".join(parts)
-                outcome.put(
+                outcome.set_result(
                     httpx.Response(coming.status_code, headers=coming.headers, content=content)
                 )
             except Exception as error:
-                outcome.put(error)
+                outcome.set_exception(error)
 
         threading.Thread(target=post, daemon=True).start()
-        try:
-            response = outcome.get(timeout=self._timeout)
-        except queue.Empty:
-            raise httpx.ReadTimeout("") from None
-        if isinstance(response, Exception):
-            raise response
-        return response
+        return outcome.result(self._timeout)
 
     def _fault(self, complaint: Complaint, response: httpx.Response) -> Exception:
         status, said, field, wait = complaint

@@ -16,12 +16,11 @@ from annotaudit.scoring.scorer import DEFAULT_MAX_TOKENS, Ask, Batch, Identity, 
 from annotaudit.scoring.server.api import Api, NoPrefillError
 from annotaudit.scoring.server.asking import Asker, Outcome
 from annotaudit.scoring.server.client import ItemError, ModeratedError
-from annotaudit.scoring.server.completion import TopTokens
+from annotaudit.scoring.server.completion import TopTokens, after_opening, as_reply
 from annotaudit.scoring.server.dialect import OutOfTokensError
 from annotaudit.scoring.server.top_k import TopKReader
 from annotaudit.scoring.server.truncation import BYTES_PER_TOKEN
 from annotaudit.scoring.server.whole import WholeReader
-from annotaudit.scoring.server.written import after_opening, as_reply
 from annotaudit.stats.arrays import Bools, Floats
 from annotaudit.stats.rules import LOWEST_MASS
 from annotaudit.store.readouts import FAILED, Readouts
@@ -89,11 +88,8 @@ class ServerScorer(Scorer):
         return self._rows(self._asker.outcomes(evidence, asks, is_ready), words)
 
     def write(self, asks: Sequence[Ask]) -> Iterator[Written]:
-        def reply(seed: int | None, asked: Conversation) -> Reply:
-            with self._undecided_by_a_failure():
-                return self._reply(seed, asked)
-
-        for at, found, shortened in self._asker.outcomes(reply, asks, lambda: self._has_answered):
+        outcomes = self._asker.outcomes(self._reply, asks, lambda: self._has_answered)
+        for at, found, shortened in outcomes:
             found = Reply("") if isinstance(found, ModeratedError) else found
             yield [
                 (at, None if isinstance(found, ItemError) else found._replace(shortened=shortened))
@@ -179,22 +175,20 @@ class ServerScorer(Scorer):
         return values
 
     def _reply(self, seed: int | None, asked: Conversation) -> Reply:
-        limit = self.identity.max_tokens or DEFAULT_MAX_TOKENS
-        try:
+        with self._undecided_by_a_failure():
             if self._continues:
                 with suppress(NoPrefillError):
-                    return self._sampled(asked, seed, limit)
+                    return self._sampled(asked, seed)
                 self._continues = False
                 self._tell("The server does not continue a reply, so the model writes all of it.")
-            return self._sampled(asked.without_opening(), seed, limit)
-        except OutOfTokensError:
-            self._has_answered = True
-            return Reply("", cut_off=True)
+            return self._sampled(asked.without_opening(), seed)
 
-    def _sampled(self, asked: Conversation, seed: int | None, limit: int) -> Reply:
-        completion = self._api.sample(asked, seed, limit)
+    def _sampled(self, asked: Conversation, seed: int | None) -> Reply:
+        reply, limit = Reply("", cut_off=True), self.identity.max_tokens or DEFAULT_MAX_TOKENS
+        with suppress(OutOfTokensError):
+            reply = as_reply(self._api.sample(asked, seed, limit), asked)
         self._has_answered = True
-        return as_reply(completion, asked)
+        return reply
 
     def _rows(self, outcomes: Iterable[Outcome[Evidence]], words: Words) -> Iterator[Batch]:
         unclear: list[tuple[int, TopTokens, bool]] = []

@@ -2,7 +2,7 @@ import io
 import sys
 import time
 
-from annotaudit.reading import progress
+from annotaudit import progress
 
 
 class Terminal(io.StringIO):
