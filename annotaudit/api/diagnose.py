@@ -13,8 +13,7 @@ from annotaudit.checks.measures.measured import Measured
 from annotaudit.diagnostics.case import Case
 from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.running import schedule
-from annotaudit.diagnostics.running.cases import cases_of
-from annotaudit.diagnostics.running.session import model_of, open_saved
+from annotaudit.diagnostics.running.session import cases_of, model_of, open_saved
 from annotaudit.files import write_files
 from annotaudit.rerun.rescore import SCORES, open_scorers, reruns_of, rescored
 from annotaudit.schema.result import Task
@@ -98,7 +97,7 @@ def diagnose(
     cases = cases_of(dataset, reruns)
     if study.model is None:
         _log.info("Cost: nothing to score. Without --model, only stored scores are used.")
-        return None if dry_run else _conclude(dataset, folder, cases, {}, {})
+        return None if dry_run else _conclude(dataset, folder, cases, {})
     with (
         open_scorers(study, folder and folder / SCORES, dry_run=dry_run) as scorers,
         open_saved(folder, dry_run=dry_run) as saved,
@@ -108,24 +107,14 @@ def diagnose(
         if dry_run:
             return None
         rerun = rescored(dataset, reruns, scorers(study.system), saved)
-        names = {
-            after.name: scores.annotator
-            for before, after in zip(dataset.tasks, rerun.tasks, strict=True)
-            for scores in after.scores
-            if not any(scores is known for known in before.scores)
-        }
         with progress.shown(n_prompts):
             for model in models.values():
                 schedule.score_experiments(model)
-        return _conclude(rerun, folder, cases, models, names)
+        return _conclude(rerun, folder, cases, models)
 
 
 def _conclude(
-    dataset: Dataset,
-    folder: Path | None,
-    cases: dict[str, Case],
-    models: dict[str, Model],
-    reruns: dict[str, str],
+    dataset: Dataset, folder: Path | None, cases: dict[str, Case], models: dict[str, Model]
 ) -> Result:
     inputs = [*dataset.paths, *named_files(dataset.study)]
 
@@ -133,11 +122,11 @@ def _conclude(
         case = cases[task.name]
         name = schedule.prompt_file_name(case, len(cases))
         path = folder and place_for_prompt(folder / name, inputs)
-        model, rerun = models.get(task.name), reruns.get(task.name)
-        found = schedule.diagnosed(case, model, rerun, measured, task, path.name if path else None)
-        edits = (each.prompt for each in found.get("remedies", ()) if each.prompt is not None)
+        model = models.get(task.name)
+        task = schedule.diagnosed(case, model, measured, task, path.name if path else None)
+        edits = (each.prompt for each in task.remedies if each.prompt is not None)
         if path and (edit := next(edits, None)) is not None:
             write_files({path: f"{edit}\n"})
-        return task.with_(**found)
+        return task
 
     return conclude(dataset, folder, [extend])

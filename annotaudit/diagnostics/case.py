@@ -188,8 +188,6 @@ class Case:
 class Audited(Scores):
     """One model's scores under the user's own prompt, and what the audit made of them."""
 
-    readouts: dict[str, Floats]
-    """Sum, mean and first, as far as they are known."""
     fallback: int | None
     prior: Floats | None
     recovery: Recovery

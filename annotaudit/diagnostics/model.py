@@ -63,11 +63,6 @@ class Model:
                 is_answered &= ~readouts.censored.all(axis=1)
         return is_answered
 
-    def hidden_states(self, request: Request) -> Floats:
-        """Rows by width, at the answer position."""
-        self.fetch([request])
-        return np.asarray(self.readouts(request).hidden)
-
     def fits(self, request: Request) -> bool:
         """Items are shortened to fit, but the demonstrations must leave most of them whole."""
         limit = self._own.context_limit or self._found_limit
@@ -87,7 +82,7 @@ class Model:
         """By key."""
         pairs = list(zip(self.keys(request), self.prompts(request), strict=True))
         if answered := next((p for key, p in pairs if self._saved.has_answer(key)), None):
-            self.scorers(request.setup.system).note_answered(answered)
+            self.scorers(request.setup.system).note_with_answer(answered)
         return {key: p for key, p in pairs if not self._saved.has(key, hidden=request.hidden)}
 
     def fetch(self, requests: Sequence[Request]) -> None:
@@ -163,7 +158,7 @@ class Model:
             return [_with_example_turns(prompt, copies, replies) for prompt in filled(rows)]
         lead = Prompt(())
         for copy, reply in zip(copies, replies, strict=True):
-            lead += self._answered(copy, reply) + "\n\n"
+            lead += self._with_answer(copy, reply) + "\n\n"
         return [lead + prompt for prompt in filled(rows)]
 
     def _reply(self, copy: Prompt, word: str) -> str:
@@ -171,13 +166,11 @@ class Model:
         asked = conversation(copy, self.case.study)
         return asked.opening.text + asked.gap + word + closing(asked.opening.text)
 
-    def _answered(self, copy: Prompt, word: str) -> Prompt:
+    def _with_answer(self, copy: Prompt, word: str) -> Prompt:
         """A filled-in prompt with its answer."""
-        parts = copy.parts
-        for at, (text, origin) in enumerate(
-            parts if "masked" in self._own.identity.backend else ()
-        ):
-            if origin == "template" and (mask := _MASK.search(text)):
+        parts, is_masked = copy.parts, "masked" in self._own.identity.backend
+        for at, (text, origin) in enumerate(parts):
+            if is_masked and origin == "template" and (mask := _MASK.search(text)):
                 before = Prompt((*parts[:at], (text[: mask.start()], origin)))
                 return before + word + Prompt(((text[mask.end() :], origin), *parts[at + 1 :]))
         return copy + ((self._gap or "\n") + word)

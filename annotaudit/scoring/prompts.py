@@ -88,9 +88,6 @@ class Prompt:
     def __add__(self, other: "str | Prompt") -> "Prompt":
         return Prompt(self.parts + Prompt.of(other).parts, self.as_sent)
 
-    def __str__(self) -> str:
-        return self.text
-
 
 Turn = tuple[str, Prompt]
 """A role (system, user, assistant or `BARE`), and what it says."""

@@ -21,10 +21,6 @@ CREATE TABLE IF NOT EXISTS scores (
     key TEXT PRIMARY KEY, readouts BLOB, censored BLOB, shortened INTEGER, hidden BLOB, raw TEXT
 )
 """
-_SAVE = (
-    "INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?) "
-    "ON CONFLICT (key) DO UPDATE SET hidden = coalesce(hidden, excluded.hidden)"
-)
 _FORMAT = 1
 _DECIMALS = 6  # as in a score file, so that a score is the same fresh or read back
 
@@ -33,6 +29,7 @@ class Cache:
     """One table of a SQLite file, which keeps what has been paid for."""
 
     _table: str
+    _insert: str
     _columns_to_copy = "*"
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -70,7 +67,8 @@ class Cache:
                 _delete(own)
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
-        raise NotImplementedError
+        with self._db:
+            self._db.executemany(self._insert, rows)
 
     def copy_from(self, path: Path) -> None:
         """Add what another cache holds, and leave that one as it is."""
@@ -85,6 +83,10 @@ class Cache:
 
 class ScoreCache(Cache):
     _table = "scores"
+    _insert = (
+        "INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (key) DO UPDATE SET hidden = coalesce(hidden, excluded.hidden)"
+    )
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection)
@@ -119,8 +121,7 @@ class ScoreCache(Cache):
             )
             for at, key in enumerate(keys)
         )
-        with self._db:
-            self._db.executemany(_SAVE, rows)
+        super().add(rows)
 
     def load(self, keys: Sequence[str], *, hidden: bool = False) -> Readouts:
         query = "SELECT readouts, censored, shortened, raw, hidden FROM scores WHERE key = ?"
@@ -130,8 +131,7 @@ class ScoreCache(Cache):
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         """Rows of another cache's table, but for those of failed calls."""
         whole = ((*row, None, None)[:6] for row in rows)
-        with self._db:
-            self._db.executemany(_SAVE, (row for row in whole if not has_failed(row[-1])))
+        super().add(row for row in whole if not has_failed(row[-1]))
 
     def forget_replies(self) -> None:
         """Keep the scores, and nothing that may quote an item."""

@@ -3,15 +3,14 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from annotaudit.store.cache import Cache
 from annotaudit.store.readouts import Token
 
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB)"
-_SAVE = "INSERT OR REPLACE INTO replies VALUES (?, ?)"
 # The first release saved a failed call as a reply with no text and no tokens, which packs small.
 _IF_SMALL = "CASE WHEN length(reply) < 64 THEN reply END"
 
@@ -26,6 +25,7 @@ class Reply(NamedTuple):
 
 class ReplyCache(Cache):
     _table = "replies"
+    _insert = "INSERT OR REPLACE INTO replies VALUES (?, ?)"
     _columns_to_copy = f"key, {_IF_SMALL}"  # a dry run needs to know only which there are
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -38,10 +38,6 @@ class ReplyCache(Cache):
 
     def save(self, replies: Sequence[tuple[str, Reply]]) -> None:
         self.add((key, _packed(reply)) for key, reply in replies)
-
-    def add(self, rows: Iterable[Sequence[Any]]) -> None:
-        with self._db:
-            self._db.executemany(_SAVE, rows)
 
     def load(self, key: str) -> Reply | None:
         row = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()

@@ -44,10 +44,11 @@ def requests(case: Case, model: Model) -> list[Request]:
 
 
 def diagnose(case: Case, model: Model) -> Diagnosis:
-    states, rows = model.hidden_states(requests(case, model)[0]), case.sample
+    [request], rows = requests(case, model), case.sample
+    items = case.scored(rows, model.scores([request])[0])
+    states = np.asarray(model.readouts(request).hidden)
     truth, rng = case.reference[rows], case.rng("probe")
     folds = stratified_folds(truth, case.kin[rows], N_FOLDS, rng)
-    items = case.scored(rows, model.scores([Request(case.own_setup(), rows)])[0])
     shuffles = [rng.permutation(truth) for _ in range(_N_CONTROLS)]
     probe, *controls = _decode(states, [truth, *shuffles], folds)
 

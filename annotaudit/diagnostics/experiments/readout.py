@@ -1,14 +1,17 @@
 """Readout: is the answer in the scores and lost on the way out, and how cheaply is it got back?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from annotaudit.diagnostics.case import Audited, Case, Skip
+from annotaudit.diagnostics.case import Audited, Case, Request, Skip
 from annotaudit.diagnostics.figures import estimates, label_shares, outcome
+from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.sentences import UNSPACED
-from annotaudit.errors import listed
+from annotaudit.errors import AnnotauditError, listed
 from annotaudit.interval import Interval
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats.arrays import Bools, Floats, Ints
@@ -17,6 +20,10 @@ from annotaudit.stats.correction import interval_of
 from annotaudit.stats.crossfit import N_FOLDS, ScoredItems, cross_fit, draw_folds, fitting_problem
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.unlabelled import subsampled
+from annotaudit.store import load_scores
+from annotaudit.store.layout import READOUTS, readout_prefixes
+from annotaudit.study.toml import split_score_source
+from annotaudit.table import ITEM
 
 FIT_SIZES = (25, 50, 100, 250, 500, 1000)
 _PRIOR_FACTORS = {"halved": 0.5, "doubled": 2.0}
@@ -26,9 +33,10 @@ _NAMES = {"sum": "Sum of tokens", "mean": "Mean per token", "first": "First toke
 _AFTER = "macro_f1_with_offsets"
 _MOST_CHARACTERS = 5000
 _MOST_TERMS = 20_000
+_ByReadout = dict[str, Floats]
 
 
-def diagnose(case: Case, audited: Audited) -> Diagnosis:
+def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
     case.need_reference()
     rows = case.in_order(audited.rows)
     is_checked = case.reference[rows] >= 0
@@ -37,21 +45,43 @@ def diagnose(case: Case, audited: Audited) -> Diagnosis:
     if not len(items.checked):
         raise Skip("None of the scored items has a reference label.")
     judged = case.judged(rows)[0]
-    readouts = _readouts(case, audited, rows)
+    known = _known_readouts(case, audited, model)
+    readouts = _readouts(case, audited, known, rows)
     sizes, priors, cheap = _without_labels(case, audited, items, judged)
     hard, lexical = _hard_items(case, rows[items.checked], items, judged)
     return outcome(
         verdict=audited.recovery.verdict,
-        message=" ".join(filter(None, [_compared(audited, readouts), cheap, lexical])),
+        message=" ".join(filter(None, [_compared(audited, known, readouts), cheap, lexical])),
         n_items=len(items.checked),
         charted=("macro_f1", _AFTER, "macro_f1_by_chance"),
         rows=(*readouts, *sizes, *priors, *hard),
     )
 
 
-def _readouts(case: Case, audited: Audited, rows: Ints) -> list[DiagnosisRow]:
+def _known_readouts(case: Case, audited: Audited, model: Model | None) -> _ByReadout:
+    """All three, if the model was rerun or its scores came from a file of `annotaudit score`."""
+    if model:
+        values = model.readouts(Request(case.own_setup(), audited.rows)).values
+        return dict(zip(READOUTS, values.swapaxes(0, 1), strict=True))
+    ids = case.task.items[ITEM].gather(audited.rows).cast(pl.String).to_frame("item")
+    for source in case.study.scores if audited.run else ():
+        with suppress(AnnotauditError, pl.exceptions.ColumnNotFoundError):
+            rows = load_scores(split_score_source(source)[1]).for_task(case.task.name)
+            rows = ids.join(rows.unique("item"), on="item", how="left", maintain_order="left")
+            chosen = next((name for name in READOUTS if f"{name}_{case.labels[0]}" not in rows), "")
+            found = {
+                name: rows[[prefix + label for label in case.labels]].to_numpy()
+                for name, prefix in zip(READOUTS, readout_prefixes(chosen), strict=True)
+            }
+            is_whole = chosen and np.isfinite([*found.values()]).all()
+            if is_whole and np.allclose(found[chosen], audited.values):
+                return found
+    return {}
+
+
+def _readouts(case: Case, audited: Audited, known: _ByReadout, rows: Ints) -> list[DiagnosisRow]:
     found, recovery = [], audited.recovery
-    for name, values in (audited.readouts or {"": audited.values}).items():
+    for name, values in (known or {"": audited.values}).items():
         scores = values[np.searchsorted(audited.rows, rows)]
         row = DiagnosisRow(
             name=_NAMES.get(name, "Stored scores"),
@@ -75,15 +105,13 @@ def _alike(one: Floats, other: Floats) -> bool:
     return np.allclose(one - one[:, :1], other - other[:, :1], rtol=0, atol=1e-5)
 
 
-def _compared(audited: Audited, rows: list[DiagnosisRow]) -> str:
+def _compared(audited: Audited, known: _ByReadout, rows: list[DiagnosisRow]) -> str:
     def figures(row: DiagnosisRow) -> str:
         before, after = (row.values[name].value or 0 for name in ("macro_f1", _AFTER))
         return f"{before:.2f} to {after:.2f} ({(row.verdict or '').replace('-', ' ')})"
 
-    if all(_alike(values, audited.values) for values in audited.readouts.values()):
-        why = (
-            "The three readouts are the same" if audited.readouts else "Only one readout is stored"
-        )
+    if all(_alike(values, audited.values) for values in known.values()):
+        why = "The three readouts are the same" if known else "Only one readout is stored"
         return f"{why}. Offsets take macro-F1 from {figures(rows[0])}."
     each = "; ".join(f"{row.name.lower()}, {figures(row)}" for row in rows)
     return f"Macro-F1 before and after offsets: {each}."

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.recovery.offsets import prior_for
@@ -15,15 +14,12 @@ from annotaudit.diagnostics.experiments import anchors, order, pairs, probe, rea
 from annotaudit.diagnostics.figures import outcome
 from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.remedies import remedies
-from annotaudit.diagnostics.running.cases import stored_readouts
 from annotaudit.rerun.rescore import score_file_name
 from annotaudit.schema.diagnosis import Diagnosis
 from annotaudit.schema.result import Task
 from annotaudit.scoring.messages import has_turns
 from annotaudit.scoring.plan import work_of
 from annotaudit.scoring.scorer import Scorer
-from annotaudit.stats.arrays import Floats
-from annotaudit.store.layout import READOUTS
 
 OWN_PROMPT = "your prompt"
 _NO_SCORES = "It needs the model's scores: give --model and --prompt, or --scores."
@@ -75,67 +71,48 @@ def score_experiments(model: Model) -> None:
 
 
 def diagnosed(
-    case: Case,
-    model: Model | None,
-    rerun: str | None,
-    measured: Measured,
-    task: Task,
-    prompt_file: str | None,
-) -> dict[str, Any]:
-    """The task's `diagnoses` and `remedies`. `rerun` names the annotator that `model` is."""
-    context, names = measured.context, case.experiments
+    case: Case, model: Model | None, measured: Measured, task: Task, prompt_file: str | None
+) -> Task:
+    """The task with its `diagnoses` and `remedies`."""
+    stored, every = case.task.scores, measured.context.task.scores
+    rerun = next((own.annotator for own in every if all(own is not old for old in stored)), None)
     # Remedies are for the model that was rerun, or else the one that the verdict is about.
     everyone = sorted(
-        (scores for scores in context.task.scores if len(scores.rows)),
+        (scores for scores in every if len(scores.rows)),
         key=lambda scores: (scores.annotator != rerun, scores.annotator != task.train_on),
     )
     if not everyone or case.n_labels < 2:
         reason = "The task has only one label." if everyone else _NO_SCORES
         skipped = partial(outcome, verdict="skipped", message=reason, annotator=task.train_on or "")
-        return {"diagnoses": tuple(skipped(name=name) for name in names)}
-    found: dict[str, Any] = {"diagnoses": ()}
+        return task.with_(diagnoses=tuple(skipped(name=name) for name in case.experiments))
+    found: list[Diagnosis] = []
     for scores in everyone:
-        own = model if scores.annotator == rerun else None
-        readouts: dict[str, Floats] = {}
-        if "readout" in names and own:
-            values = own.readouts(Request(case.own_setup(), scores.rows)).values
-            readouts = dict(zip(READOUTS, values.swapaxes(0, 1), strict=True))
-        elif "readout" in names:
-            readouts = stored_readouts(case, scores)
+        own, name = model if scores.annotator == rerun else None, scores.annotator
         audited = Audited(
             **vars(scores),
-            readouts=readouts,
             fallback=measured.fallback_label,
-            prior=prior_for(context.task, case.study),
-            recovery=next(each for each in task.recoveries if each.annotator == scores.annotator),
+            prior=prior_for(case.task, case.study),
+            recovery=next(each for each in task.recoveries if each.annotator == name),
         )
-        diagnoses = [each for each in task.diagnoses if each.annotator == scores.annotator]
-        for name in (name for name in names if name != "separation"):  # the audit has run that
-            result = _run(name, case, audited, own)
+        found += [each for each in task.diagnoses if each.annotator == name]
+        for experiment in (each for each in case.experiments if each != "separation"):
+            result = _run(experiment, case, audited, own)
             if scores is everyone[0] or result.verdict != "skipped":
-                stamp = {"name": name, "annotator": scores.annotator}
-                diagnoses.append(result.model_copy(update=stamp))
-        found["diagnoses"] += tuple(diagnoses)
+                found.append(result.model_copy(update={"name": experiment, "annotator": name}))
         if scores is everyone[0]:
             contest = None
-            if own and "wording" in names:
+            if own and "wording" in case.experiments:
                 with suppress(Skip):
                     contest = wording.contest(case, own)
-            verdict = next(a.verdict for a in task.annotators if a.name == scores.annotator)
-            found["remedies"] = tuple(
-                remedies(
-                    case, audited, contest, diagnoses, verdict=verdict, prompt_file=prompt_file
-                )
-            )
-    return found
+            verdict = next(each.verdict for each in task.annotators if each.name == name)
+            best = remedies(case, audited, contest, found, verdict=verdict, prompt_file=prompt_file)
+    return task.with_(diagnoses=tuple(found), remedies=tuple(best))
 
 
 def _run(name: str, case: Case, audited: Audited, model: Model | None) -> Diagnosis:
     try:
-        if name == "readout":
-            return readout.diagnose(case, audited)
-        if name == "pairs":
-            return pairs.diagnose(case, audited, model)
+        if name in ("readout", "pairs"):  # stored scores are enough
+            return (readout if name == "readout" else pairs).diagnose(case, audited, model)
         if model is None:
             raise Skip(_NO_MODEL)
         return _WITH_MODEL[name].diagnose(case, model)

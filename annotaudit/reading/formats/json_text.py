@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading import limits, progress
+from annotaudit.reading import limits
 from annotaudit.reading.formats.file import File
 
 # Comment lines are passed over, but only between records.

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading import limits, progress
+from annotaudit.reading import limits
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.answers.structured import structures_in

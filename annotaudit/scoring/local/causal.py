@@ -75,10 +75,8 @@ class Causal(Method):
             raise AnnotauditError("An item's prompt is empty. Add an instruction to the template.")
         return (self.encoder.tokenizer.bos_token_id,)
 
-    def plain(self, model: Any, question: Question) -> Answer:
-        return self._one_path_at_a_time(model, question, 0)
-
-    def _one_path_at_a_time(self, model: Any, question: Question, n_shared: int) -> Answer:
+    def plain(self, model: Any, question: Question, n_shared: int = 0) -> Answer:
+        """One path at a time. A hybrid's fast path is the same, from a copy of the prefix."""
         values, hidden = np.empty((3, len(question.labels))), None
         last = len(question.context) - n_shared - 1
         left = dict(enumerate(question.labels))
@@ -99,7 +97,7 @@ class Causal(Method):
 
     def fast(self, model: Any, questions: Sequence[Question], n_shared: int) -> list[Answer]:
         if self._is_hybrid:
-            return [self._one_path_at_a_time(model, question, n_shared) for question in questions]
+            return [self.plain(model, question, n_shared) for question in questions]
         return self._packed(model, questions, n_shared)
 
     def decoder(self, model: Any, prefix: Tokens) -> Decoder | None:

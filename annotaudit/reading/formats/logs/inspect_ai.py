@@ -6,9 +6,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError
 from annotaudit.phrases import count
-from annotaudit.reading import limits, progress
+from annotaudit.reading import limits
 from annotaudit.reading.formats import archives
 from annotaudit.reading.formats.cells import content_text
 from annotaudit.reading.formats.file import File
