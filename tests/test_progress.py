@@ -2,6 +2,8 @@ import io
 import sys
 import time
 
+import pytest
+
 from annotaudit import progress
 
 
@@ -24,3 +26,18 @@ def test_a_bar_shows_only_on_a_terminal_and_only_after_a_wait(monkeypatch):
 
     assert shown(Terminal(), 60) == shown(io.StringIO(), 0) == ""
     assert "Reading [a].csv" in shown(Terminal(), 0)
+
+
+@pytest.mark.parametrize(("stream", "text"), [(Terminal, "3/10"), (io.StringIO, "Scored 3 of 10")])
+def test_scoring_is_counted_on_a_terminal_and_in_a_log(monkeypatch, caplog, stream, text):
+    caplog.set_level("INFO", "annotaudit")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
+    written, deadline = sys.stderr.getvalue, time.monotonic() + 20
+    with progress.shown(10):
+        progress.advance(3)
+        while text not in written() + caplog.text and time.monotonic() < deadline:
+            time.sleep(0.02)
+    assert text in written() + caplog.text

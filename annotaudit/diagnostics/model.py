@@ -82,7 +82,7 @@ class Model:
         """By key."""
         pairs = list(zip(self.keys(request), self.prompts(request), strict=True))
         if answered := next((p for key, p in pairs if self._saved.has_answer(key)), None):
-            self.scorers(request.setup.system).note_with_answer(answered)
+            self.scorers(request.setup.system).note_answered(answered)
         return {key: p for key, p in pairs if not self._saved.has(key, hidden=request.hidden)}
 
     def fetch(self, requests: Sequence[Request]) -> None:

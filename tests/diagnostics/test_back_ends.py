@@ -78,7 +78,8 @@ def test_a_prompt_with_no_answer_is_left_out_and_counted(server, refusal):
             return refusal(body)
         if " = " in prompt:
             return listing({"Pardon": 0.9})
-        return listing({LABELS[int(re.findall(r"kind(\d)", prompt)[-1])]: 0.9})
+        # With so little listed, the other labels' bound ties with the answer.
+        return listing({LABELS[int(re.findall(r"kind(\d)", prompt)[-1])]: 0.45})
 
     server.answer = answer
     rerun = {"model": "m", "prompt": "prompt.txt", "base_url": server.url, "group": "group"}

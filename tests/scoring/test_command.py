@@ -93,6 +93,25 @@ def test_limit_takes_references_first_and_loses_no_earlier_score(run, score_args
     assert len(server.bodies) == load_scores("scores.csv").frame.height == 12
 
 
+def test_limit_takes_the_items_of_a_filled_sheet_first(run, score_args, files):
+    rows = "".join(f"{i},review number {i},{'Yes' if i % 2 else 'No'}\n" for i in range(40))
+    (files / "items.csv").write_text(f"id,text,gpt\n{rows}")
+    annotaudit.sample("items.csv", llm="gpt", n=4, output="sheet.csv")
+    sheet = pl.read_csv("sheet.csv", infer_schema=False)
+    [blank] = (name for name in sheet.columns if name.startswith("human"))
+    sheet.with_columns(pl.lit("Yes").alias(blank)).write_csv("sheet.csv")
+    assert run("score", "sheet.csv", *score_args[1:], "--llm", "gpt", "--limit", 4).exit_code == 0
+    assert sorted(load_scores("scores.csv").frame["item"]) == sorted(sheet["id"])
+
+
+@pytest.mark.parametrize("labels", [(), ("--labels", "Yes,No")])
+def test_the_text_column_is_text_in_the_prompt_whatever_its_name(run, server, files, labels):
+    (files / "items.csv").write_text("id,review,gold\n1,good food,Yes\n2,bad food,No\n")
+    args = ("score", "items.csv", "--text", "review", "--gold", "gold", "--prompt", "prompt.txt")
+    assert run(*args, *labels, "--model", "m", "--base-url", server.url).exit_code == 0
+    assert sent(server) == ["Good? bad food", "Good? good food"]
+
+
 def test_limit_needs_no_annotator(run, score_args):
     assert run(*score_args, "--limit", 2).exit_code == 0
     assert load_scores("scores.csv").frame["item"].to_list() == IDS[:2]
