@@ -98,7 +98,7 @@ def test_limit_takes_the_items_of_a_filled_sheet_first(run, score_args, files):
     (files / "items.csv").write_text(f"id,text,gpt\n{rows}")
     annotaudit.sample("items.csv", llm="gpt", n=4, output="sheet.csv")
     sheet = pl.read_csv("sheet.csv", infer_schema=False)
-    [blank] = (name for name in sheet.columns if name.startswith("human"))
+    blank = next(name for name in sheet.columns if name.startswith("human"))
     sheet.with_columns(pl.lit("Yes").alias(blank)).write_csv("sheet.csv")
     assert run("score", "sheet.csv", *score_args[1:], "--llm", "gpt", "--limit", 4).exit_code == 0
     assert sorted(load_scores("scores.csv").frame["item"]) == sorted(sheet["id"])
