@@ -13,9 +13,8 @@ def at_once(scorer, prompts, words, *, hidden=False):
     rows = [distinct.setdefault(Prompt.of(prompt), len(distinct)) for prompt in prompts]
     batches = list(scorer.stream(list(distinct), words, hidden=hidden))
     order = np.argsort([row for positions, _ in batches for row in positions])[rows]
-    fields = {
-        name: np.concatenate([getattr(readouts, name) for _, readouts in batches])[order]
-        for name in vars(batches[0][1])
-        if all(getattr(readouts, name) is not None for _, readouts in batches)
-    }
+    fields = {}
+    for name in vars(batches[0][1]):
+        parts = [getattr(readouts, name) for _, readouts in batches]
+        fields[name] = None if any(p is None for p in parts) else np.concatenate(parts)[order]
     return SimpleNamespace(**fields, sum=fields["values"][:, 0], first=fields["values"][:, 2])
