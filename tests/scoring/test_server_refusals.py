@@ -179,7 +179,9 @@ def test_a_refused_first_item_does_not_change_how_the_others_are_asked(
     server.answer = but_for({10}, Status(400, "Bad input"), Vllm())
     run(*score_args, *prefix)
     assert frame()["label"].null_count() == 1
-    fields = [{tuple(sorted(b)) for b in each if number(b) == 4} for each in (clean, server.bodies)]
+    # The first item that is answered also finds out what the server offers, and may be any.
+    n = 5 if next(number(b) for b in server.bodies if number(b) != 10) == 4 else 4
+    fields = [{tuple(sorted(b)) for b in each if number(b) == n} for each in (clean, server.bodies)]
     assert fields[0] == fields[1]
 
 
