@@ -58,7 +58,7 @@ def judged(dataset):
     return task.verdict, labels_to_verdict(measured, task)
 
 
-def sitting(corpus, seed, *, as_gold, level=None):
+def until_stopped(corpus, seed, *, as_gold, level=None):
     """The verdict at which the page stops, and the labels that it took.
 
     With `level`, every look spends that much.
@@ -82,12 +82,12 @@ def sitting(corpus, seed, *, as_gold, level=None):
             new, design = rounds.next_round(draws, design, n_needed)
 
 
-def sittings(name, scenario, n_runs, *, one_person=False, level=None):
+def stopped_runs(name, scenario, n_runs, *, one_person=False, level=None):
     """`one_person` gives the true labels as a person's, with no --trust-reference."""
     runs = []
     for run in range(n_runs):
         corpus = scenario(generator(name, 0, run), 0)
-        runs.append(sitting(corpus, run, as_gold=corpus.gold and not one_person, level=level))
+        runs.append(until_stopped(corpus, run, as_gold=corpus.gold and not one_person, level=level))
     verdicts, sizes = zip(*runs, strict=True)
     return Counter({verdict: n / n_runs for verdict, n in Counter(verdicts).items()}), sizes
 
@@ -118,7 +118,7 @@ def wrong_verdicts(group, wrong, n_runs):
     verdicts = sorted(("fail", "warn", "pass"), key=lambda verdict: verdict != wrong)
     header("Scenario", *(f"`{verdict}`" for verdict in verdicts), "Median labels")
     for name, scenario in group.items():
-        shares, sizes = sittings(name, scenario, n_runs)
+        shares, sizes = stopped_runs(name, scenario, n_runs)
         cells = (share(shares[verdict]) for verdict in verdicts)
         row(name, *cells, f"{np.median(sizes):,.0f}")
 
@@ -149,7 +149,7 @@ def unspent(n_runs):
     }
     for wrong, scenario in at_the_limit.items():
         name = f"A 20% class, {scenario.keywords['miss']:.0%} missed"
-        runs = (sittings(name, scenario, n_runs, level=one)[0] for one in (None, rules.LEVEL))
+        runs = (stopped_runs(name, scenario, n_runs, level=one)[0] for one in (None, rules.LEVEL))
         row(name, *(f"{share(shares[wrong])} `{wrong}`" for shares in runs))
 
 
@@ -162,7 +162,7 @@ def labels_needed(n_runs):
         for miss, verdict in [(0.75, "fail"), (0.1, "pass")]:
             name, model = f"{size} {miss}", (1 - miss, 0.005)
             scenario = partial(scenarios.one_model, share=size, model=model, size=20_000)
-            shares, sizes = sittings(name, scenario, n_runs, one_person=True)
+            shares, sizes = stopped_runs(name, scenario, n_runs, one_person=True)
             powers = (min(shares[verdict], MOST_POWER), 0.8)
             fixed = (fixed_size(name, scenario, verdict, power, n_runs) for power in powers)
             figures = (f"{n:,.0f}" for n in (np.median(sizes), np.mean(sizes), *fixed))

@@ -34,6 +34,7 @@ def as_case(page):
     return pytest.param(page, id=page.name, marks=[pytest.mark.model] * uses_model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [as_case(page) for page in PAGES if blocks(page)])
 def test_the_commands_of_each_page_run(page, tmp_path):
     shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")

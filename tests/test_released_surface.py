@@ -36,6 +36,7 @@ def surface():
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", RELEASED)
 def test_nothing_released_is_gone(part):
     """But for a flag that its command now refuses, if the changelog says so."""

@@ -64,12 +64,12 @@ class Command(click.Command):
 def study_options(*names: str) -> Decorator:
     """Add --study and a flag for each of these fields."""
     study = click.option("--study", metavar="FILE", help="A study.toml. Flags win over it.")
-    return _all_of([study, *map(_flag, names)])
+    return all_of([study, *map(_flag, names)])
 
 
 def report_options() -> Decorator:
     """The flags of every command that ends in a report."""
-    return _all_of(
+    return all_of(
         [
             output_option(DEFAULT_FOLDER, "Where to write the report", "FOLDER"),
             click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
@@ -108,7 +108,7 @@ def _flag(name: str) -> Decorator:
     return click.option(f"--{flag}", name, is_flag=True, help=field.description)
 
 
-def _all_of(decorators: list[Decorator]) -> Decorator:
+def all_of(decorators: list[Decorator]) -> Decorator:
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)

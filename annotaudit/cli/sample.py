@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, given, study_options
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, all_of, given, study_options
 from annotaudit.cli.outcome import print_rows
 
-
-def choice_options(command: Any) -> Any:
-    """How the items are chosen and shown, here and in `label`."""
-    options = [
+# How the items are chosen and shown, here and in `label`.
+choice_options = all_of(
+    [
         click.option(
             "--double",
             type=float,
@@ -36,9 +35,7 @@ def choice_options(command: Any) -> Any:
             "--show", metavar="COL", multiple=True, help="Another column for people to see."
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+)
 
 
 @click.command("sample", cls=Command)

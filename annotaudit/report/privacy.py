@@ -127,8 +127,8 @@ def without_item_text(result: StoredResult) -> StoredResult:
     study = result.provenance.study | {"examples": False}
     provenance = result.provenance.model_copy(update={"study": study})
     findings = tuple(map(_without_quotes, result.findings))
-    kept = {"tasks": tuple(tasks), "findings": findings, "provenance": provenance}
-    return result.model_copy(update=kept)
+    whole = {"tasks": tuple(tasks), "findings": findings, "provenance": provenance}
+    return result.model_copy(update=whole)
 
 
 def _without_quotes(finding: Finding) -> Finding:

@@ -56,6 +56,7 @@ def demo(tmp_path_factory):
     return done.stdout, report, json.loads((report / "result.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_the_demo_shows_a_collapse_that_is_recovered(demo):
     terminal, _, result = demo
     found = {(each["id"], each["task"], each["annotator"]) for each in result["findings"]}

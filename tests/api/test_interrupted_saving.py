@@ -51,6 +51,7 @@ def signalled(function, nth, number):
     return subprocess.run(command, capture_output=True, check=False).returncode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["first written", "last written", "all synced"])
 def test_a_kill_leaves_the_previous_report_and_the_next_run_tidies_up(before, run, moment):
     function = "replace" if moment == "all synced" else "fsync"

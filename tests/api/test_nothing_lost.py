@@ -59,6 +59,7 @@ def command(*arguments, **options):
     return subprocess.run(words, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [1, 2])
 @pytest.mark.parametrize("is_pipe", [True, False])
 def test_a_closed_stream_costs_no_report(stream, is_pipe):
@@ -71,6 +72,7 @@ def test_a_closed_stream_costs_no_report(stream, is_pipe):
     assert Path("annotaudit-report/report.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["o.parquet", "o.xlsx", "o.csv", "o.jsonl"])
 def test_a_failed_write_is_an_error_to_fix(name):
     def limit():

@@ -53,6 +53,7 @@ def test_the_list_has_every_command():
     assert {command.split()[0] for command in COMMANDS} == set(main.list_commands(None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_replaces_only_its_own_untouched_files_and_keeps_them_private(pasted, command):
     assert (done := pasted(command)).exit_code == 0, done.stderr

@@ -93,6 +93,7 @@ def test_compare_keeps_the_users_choice():
     ) == ("pass", "fail")
 
 
+@pytest.mark.slow
 def test_the_best_of_many_unusable_prompts_rarely_passes():
     assert np.mean([best_of(seed) == "pass" for seed in range(30)]) <= 0.05
 

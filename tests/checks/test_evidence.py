@@ -59,6 +59,7 @@ def test_what_used_to_pass_does_not(rng, scenario, finding, verdict):
     assert (ids_of(result), result.verdict) == ({finding}, verdict)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", samples.SOUND)
 def test_sound_labels_still_pass(name):
     found = sample_rates(name, samples.SOUND[name], 10)

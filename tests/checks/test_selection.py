@@ -34,6 +34,7 @@ def test_checking_what_the_model_flagged_does_not_hide_its_misses():
     assert result.verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen_by", ["another model", "any model", "disagreement"])
 def test_a_sample_drawn_on_other_models_is_corrected_for_each(chosen_by):
     covered = []

@@ -128,6 +128,7 @@ def test_an_interrupted_run_resumes(bench):
     assert len(bench.seen) == n_prompts - n_done < n_prompts - 600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [("id", "text", "gold", "group"), ("text", "gold", "group")])
 def test_the_order_of_the_rows_changes_nothing(bench, columns):
     data = reviews(group_size=2).select(columns)

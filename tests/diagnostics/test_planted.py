@@ -50,6 +50,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", CASES)
 def test_a_planted_scorer_gets_its_verdicts_and_remedies(bench, name, seed):
@@ -86,6 +87,7 @@ def test_an_edit_and_offsets_together_come_first_when_each_adds_something(bench)
     assert scores == sorted(scores, reverse=True)
 
 
+@pytest.mark.slow
 def test_noise_is_rarely_offered_as_a_remedy(bench):
     """Without the sentence its labels are random, which gains 0.2 of macro-F1 on a constant."""
     tasks = [bench(planted.blind, reviews(seed), only="wording", seed=seed) for seed in range(20)]

@@ -13,7 +13,7 @@ from annotaudit import audit, sample
 from annotaudit.stats import rules
 from annotaudit.stats.intervals import wilson
 from benchmarks.calibration import scenarios
-from benchmarks.stopping import sitting, sittings
+from benchmarks.stopping import stopped_runs, until_stopped
 from tests import simulation as sim
 from tests.labelling.page.serving import Tab, write_corpus
 from tests.labelling.people import read
@@ -179,11 +179,11 @@ def test_the_simulation_stops_where_the_page_does(recall):
     screen = tab.label_to_the_end(
         {str(at): one for at, one in enumerate(sim.column(*corpus.raters))}
     )
-    assert sitting(corpus, 0, as_gold=False) == (screen["verdict"][0], len(tab.items))
+    assert until_stopped(corpus, 0, as_gold=False) == (screen["verdict"][0], len(tab.items))
     assert len(tab.items) > 100
 
 
 @pytest.mark.parametrize(("miss", "wrong"), [(0.3, "fail"), (0.4, "pass")])
 def test_stopping_at_the_limits_is_seldom_wrong(miss, wrong):
     scenario = partial(scenarios.one_model, share=0.2, model=(1 - miss, 0.02))
-    assert sittings("limit", scenario, 20)[0][wrong] <= 0.05
+    assert stopped_runs("limit", scenario, 20)[0][wrong] <= 0.05

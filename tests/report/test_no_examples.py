@@ -40,6 +40,7 @@ def drawn(monkeypatch):
     return svgs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_inside", [True, False])
 def test_a_marker_planted_everywhere_is_in_no_file(run, tmp_path, monkeypatch, drawn, is_inside):
     home, out = tmp_path / f"my {MARK} project", tmp_path / "out"

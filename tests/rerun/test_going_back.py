@@ -26,6 +26,7 @@ def options(files, server):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [(), ("--samples", 2), ("--samples", 2, *PRIVATE)])
 @pytest.mark.parametrize(
     "change",
@@ -63,6 +64,7 @@ def test_a_stopped_runs_scores_outlast_another_prompts_run(run, options, server)
     assert "14 requests" in run("score", "items.csv", *options).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["audit", "diagnose"])
 @pytest.mark.parametrize("change", [OTHER_PROMPT, ("--limit", 5)])
 def test_audit_and_diagnose_go_back_for_nothing(run, options, server, first, change):

@@ -96,6 +96,7 @@ def test_a_rerun_with_no_label_at_all_still_ends_in_an_audit(run, batch, server)
     assert "--samples 1" in result.stdout.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [("--answer-prefix", OPENING), ("--samples", 2)])
 def test_a_command_with_the_reports_study_pays_for_nothing_again(run, batch, server, shape):
     run("audit", *batch, *shape)

@@ -164,6 +164,7 @@ def test_a_failure_midway_keeps_every_reply(run, args, server):
     assert len(server.bodies) == 60 - 17
 
 
+@pytest.mark.slow
 def test_a_killed_run_pays_only_for_what_was_in_flight(run, args, server, files):
     server.answer, server.delay = reasons_first, 0.03
     args += ["--samples", "5"]

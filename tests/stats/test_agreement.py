@@ -55,6 +55,7 @@ def test_items_rated_once_do_not_count():
     assert measure([[0, 1, -1, -1], [-1, -1, 0, 1]], 2) == (0, None, None, None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", [(0.05, 0.2, 0.005, 0.1), (0.01, 0.9, 0.003, 0.3)])
 def test_kappa_interval_covers_the_truth_where_labels_are_rare(scenario):
     rng = np.random.default_rng(1)

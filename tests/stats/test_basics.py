@@ -43,6 +43,7 @@ def test_hypergeometric_p_matches_scipy(hits):
     assert hypergeometric_p(hits, 300, 1000, 20_000) == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(0, 0.1), min_size=1, max_size=12))
 def test_holm_matches_statsmodels(p_values):
     p_values = [p * 0.999 for p in p_values]  # away from the exact thresholds

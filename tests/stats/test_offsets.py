@@ -12,6 +12,7 @@ def best_assignment(scores, counts):
     return seats[linear_sum_assignment(scores[:, seats], maximize=True)[1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_labels", [2, 3, 5, 20, 77])
 @pytest.mark.parametrize("shared_noise", [0, 300])
 def test_offsets_give_the_optimal_assignment(n_labels, shared_noise):

@@ -79,7 +79,7 @@ def _error_flow(matched: Matched, label: int) -> tuple[Interval | None, float | 
         wrong = matched.shares(true) * (matched.said != true)
         errors += wrong
         by_chance += units.total(wrong) * class_shares[label] / max(1 - class_shares[true], 1e-12)
-    if not errors.any():
+    if not units.total(errors) > 0:
         return None, None
     baseline = max(1 / (n_labels - 1), by_chance / units.total(errors))
     return units.rate(matched.said == label, errors).interval, baseline

@@ -11,7 +11,7 @@ from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.contrast import stratified_folds
 from annotaudit.stats.crossfit import N_FOLDS
-from annotaudit.stats.logit import Features, Weights, fit_logit
+from annotaudit.stats.logit import Features, fit_logit
 from annotaudit.stats.patterns import totals
 
 _MOST_FITTED = 20_000
@@ -80,18 +80,6 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
     said = context.per_item(context.judged[context.default or ""])
     labels = np.where(_is_beyond_the_sample(context, said, checked), said, labels)
     return Learnt(chances, labels, checked, related, order, signals.names)
-
-
-def guess(context: Context) -> Learnt:
-    """With nothing to learn from, every signal is taken at its word. This only ranks items."""
-    signals, patterns = Signals(context), context.patterns
-    features, priors = signals.features(signals.order[:1])
-    shared = np.maximum(priors.shared_mean, 1)
-    shared[1 : 1 + len(patterns.voters)] = 0
-    weights = Weights(shared, np.zeros((features.own.shape[1], context.n_labels)))
-    chances = np.vstack([weights.chances(one) for _, one in _blocks(signals, features)])
-    order = context.rng("repair").permutation(signals.order)
-    return Learnt(chances, chances.argmax(axis=1), order[:0], order, order, signals.names)
 
 
 def _blocks(signals: Signals, example: Features) -> Iterator[tuple[Ints, Features]]:

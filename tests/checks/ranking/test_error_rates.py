@@ -12,6 +12,7 @@ from tests.scenarios import DESIGNS, EARLIER, openchat_miss_rates, rates
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_and_equal_models_tie(design):
     found = rates(design, 100)
@@ -19,6 +20,7 @@ def test_intervals_cover_and_equal_models_tie(design):
     assert min(found.values()) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", EARLIER)
 def test_hand_picked_labels_do_not_bias_a_later_design(design):
     found = rates(design, 20)
@@ -41,5 +43,6 @@ def test_a_single_paired_test_keeps_its_level_under_weights(prevalence, n_flagge
     assert np.mean(np.array(p_values) <= 0.05) <= 0.06
 
 
+@pytest.mark.slow
 def test_the_loop_on_media_bias_covers_openchats_miss_rate(corpora):
     assert np.mean([covers(rate, 1049 / 1687) for rate in openchat_miss_rates(corpora, 50)]) >= 0.9

@@ -4,12 +4,14 @@ import pytest
 from tests.checks.recovery.scenarios import RARE, SCENARIOS, random_sample, verdict_rates
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name.startswith("noise")])
 def test_noise_is_seldom_recovered(name):
     rates = verdict_rates(SCENARIOS[name], 300, 40 if "labels" in name else 60)
     assert rates["recovered"] + rates["improved"] <= 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "n", "verdict", "least"),
     [

@@ -212,6 +212,7 @@ def test_errors_are_ranked_before_anything_is_checked():
         sample(data.drop("gold", "text"), n=50, likely_errors=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "least", "is_recommended"),
     [("media_bias, 13 models", 0.81, True), ("cebab_panel", 0.88, True), ("xstest", 0.59, False)],
