@@ -48,6 +48,8 @@ def entries(view: TaskView, focus: str) -> list[Entry]:
     verdicts = _verdicts(view)
     if leading:
         verdicts = [replace(entry, rank=entry.rank + 40) for entry in verdicts]
+    if focus == "ranking" and leading and view.task.verdict != "pass":
+        verdicts[0].rank = 3  # the reason outranks the also-rans
     return [*leading, *verdicts]
 
 

@@ -85,6 +85,17 @@ def test_compare_judges_its_winner_and_saves_its_name(corpora):
     assert re.search("the labels of .{0,40}llm_gpt_4", Path("report/report.html").read_text())
 
 
+def test_a_long_ranking_leaves_room_for_the_winners_fault(run):
+    data = models(0.4)[0]
+    data.with_columns(**{f"llm_{n}": "llm_0" for n in range(14)}).write_csv("data.csv")
+    assert "Do not train on 'Yes' yet" in run("compare", "data.csv").output
+
+
+@pytest.mark.parametrize("roles", [{"gold": "gold"}, {"llm": "llm_*"}])
+def test_compare_has_no_winner_without_llms_or_a_reference(roles):
+    assert compare(models(0.9, 0.5)[0], **roles).verdict == "unverified"
+
+
 def test_compare_keeps_the_users_choice():
     data = models(0.95, 0.2, 0.2)[0].with_columns(llm_2=pl.col("llm_1"))
     assert (

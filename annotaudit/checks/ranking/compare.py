@@ -20,6 +20,8 @@ _ADVISED_HUMANS = 3
 
 
 def winner(context: Context) -> str | None:
+    if not context.candidates:
+        return None
     context, _ = _with_combinations(context)
     candidates, _ = ranked(context, [judge(context, name) for name in context.candidates])
     return next((one.name for one in candidates if one.macro_f1.value is not None), None)
