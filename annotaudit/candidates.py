@@ -18,6 +18,8 @@ class Kind(NamedTuple):
     """Whether it is fitted to the checked items, and so changes with every label."""
 
 
+# Labels for a smaller share of the rows are a trial run, and nothing to export.
+NEARLY_ALL_ROWS = 0.9
 VOTE = "vote"
 KINDS = {
     kind.name: kind

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from annotaudit.candidates import NEARLY_ALL_ROWS
 from annotaudit.report.task_view import TaskView
 from annotaudit.schema.base import Estimate
 from annotaudit.schema.measures import Annotator
-from annotaudit.stats.rules import NEARLY_ALL_ROWS
 
 
 class Offer(NamedTuple):

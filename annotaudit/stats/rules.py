@@ -29,8 +29,6 @@ MOST_FALSE_FLAGS = 0.10
 PRECISION_MARGIN = 0.25
 MOST_UNANSWERED = 0.05
 POOR_PARTITION_SHARE = 0.05
-# Labels for a smaller share of the rows are a trial run, and nothing to export.
-NEARLY_ALL_ROWS = 0.9
 
 # What people's own disagreement explains.
 DECISIVE_EVIDENCE = ("gold", "confirmed", "under-use")

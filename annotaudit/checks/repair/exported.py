@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from annotaudit.candidates import spoken
+from annotaudit.candidates import NEARLY_ALL_ROWS, spoken
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, usable
 from annotaudit.checks.measures.measured import Measured
@@ -16,7 +16,7 @@ from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.outliers import as_rate
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rates import Rate, Units
-from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, NEARLY_ALL_ROWS, at_level
+from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, at_level
 from annotaudit.table import MISSING
 
 _FEWEST_CHECKED = 10
