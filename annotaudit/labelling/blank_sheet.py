@@ -13,7 +13,7 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.design import design_path, design_text
-from annotaudit.reading.columns.names import column_role
+from annotaudit.reading.names import column_role
 from annotaudit.schema.design import Design
 from annotaudit.spelling import name_key, words
 from annotaudit.stats.arrays import Ints

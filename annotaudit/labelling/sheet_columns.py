@@ -14,8 +14,8 @@ from typing import Final, Literal
 import polars as pl
 
 from annotaudit.errors import listed
-from annotaudit.reading.columns.names import describes_an_answer
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.names import describes_an_answer
 from annotaudit.spelling import name_key
 
 Purpose = Literal["sample", "repair", "again"]

@@ -19,7 +19,7 @@ from annotaudit.reading.columns.planning import plan
 from annotaudit.reading.grid import Grid, file_names
 from annotaudit.reading.inputs import Data, list_inputs, read_grids
 from annotaudit.reading.labels import settings
-from annotaudit.reading.labels.tasks import TaskBuilder, in_role_order
+from annotaudit.reading.labels.order import in_role_order
 from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join, join
 from annotaudit.reading.rows.merging import Ledger
@@ -32,6 +32,7 @@ from annotaudit.reading.scores.tables import (
     score_frame,
     score_name,
 )
+from annotaudit.reading.tasks import TaskBuilder
 from annotaudit.schema.base import Finding
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.spelling import in_order, quoted

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns.names import id_rank
 from annotaudit.reading.formats import archives, json_text
 from annotaudit.reading.formats.file import File, as_utf8
+from annotaudit.reading.names import id_rank
 
 Messages = tuple[tuple[str, str], ...]
 """Roles and texts. The roles are system, user and assistant, or 'text' for a bare prompt."""

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.reading.ids import clean_ids, loose_ids
 from annotaudit.reading.requests import Messages, read_requests
-from annotaudit.reading.rows.ids import clean_ids, loose_ids
 from annotaudit.scoring.plan import Job
 from annotaudit.scoring.prompts import BARE, Origin, Prompt, Template, common_length
 from annotaudit.scoring.words import label_words

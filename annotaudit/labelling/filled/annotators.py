@@ -14,7 +14,7 @@ from annotaudit.labelling.sheet_columns import SETTLED
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import extraction_for
 from annotaudit.reading.labels import vocabulary
-from annotaudit.reading.labels.tasks import in_role_order
+from annotaudit.reading.labels.order import in_role_order
 from annotaudit.schema.measures import SECOND_LOOK
 from annotaudit.spelling import as_number, fold, name_key
 from annotaudit.stats.arrays import Ints

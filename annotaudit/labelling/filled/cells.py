@@ -14,16 +14,16 @@ from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.answers.names import EVERYDAY
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.columns.names import (
+from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, Grid
+from annotaudit.reading.ids import clean_ids
+from annotaudit.reading.names import (
     column_role,
     describes_an_answer,
     is_row_number,
     is_surely_text,
 )
-from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, Grid
 from annotaudit.reading.rows.changed_texts import changed, other_texts
 from annotaudit.reading.rows.id_checks import letters
-from annotaudit.reading.rows.ids import clean_ids
 from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study

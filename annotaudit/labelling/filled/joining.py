@@ -22,10 +22,10 @@ from annotaudit.labelling.filled.designs import Filled, with_designs
 from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW, SPREADSHEETS
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.columns.names import annotator_rank
 from annotaudit.reading.dataset import build_dataset
 from annotaudit.reading.grid import ANNOTATOR, Grid
 from annotaudit.reading.labels.mismatch import model_only_finding
+from annotaudit.reading.names import annotator_rank
 from annotaudit.schema.provenance import LedgerEntry
 from annotaudit.study import Study
 from annotaudit.table import UNLABELLABLE, Answers, Dataset

@@ -8,8 +8,8 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.blank_sheet import heading, shown_columns
 from annotaudit.labelling.filled.cells import SheetReader
-from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.names import column_role
 from annotaudit.spelling import name_key, words
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns

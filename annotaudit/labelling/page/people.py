@@ -6,8 +6,8 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
-from annotaudit.reading.columns.names import describes_an_answer
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.names import describes_an_answer
 from annotaudit.spelling import name_key
 
 _LONGEST_NAME = 40

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.grid import ANSWER, RAW, Grid
 from annotaudit.spelling import name_key
 from annotaudit.study import Study

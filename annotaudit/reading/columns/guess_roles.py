@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.reading import names
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import serves_every_task
 from annotaudit.reading.answers.failures import failure_columns, field_kind
-from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout, have_the_same_columns
 from annotaudit.reading.columns.named_roles import annotator_names, file_answer_column, stated_roles
 from annotaudit.reading.columns.pattern import guess_pattern, likely_pattern, split_columns

@@ -3,11 +3,11 @@
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout, have_the_same_columns
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.rows.ids import clean_ids, has_repeats, loose_ids
+from annotaudit.reading.ids import clean_ids, has_repeats, loose_ids
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
 

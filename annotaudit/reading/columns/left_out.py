@@ -1,7 +1,7 @@
 """The columns that a guess does not use are named, and a reference is never lost among them."""
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.unclear import are_labels, command, roles_in
 from annotaudit.spelling import quoted, words

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
+from annotaudit.reading import names
 from annotaudit.reading.answers.extraction import serves_every_task
-from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout, no_such_column
 from annotaudit.reading.columns.pattern import split_columns
 from annotaudit.reading.columns.task_columns import assign_task_columns

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.columns.names import column_role
+from annotaudit.reading.names import column_role
 from annotaudit.spelling import fold
 
 Split = tuple[str, str]

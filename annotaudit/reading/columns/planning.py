@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.guess_roles import guess_roles
 from annotaudit.reading.columns.id_columns import choose_ids
 from annotaudit.reading.columns.layout import Layout, no_such_column

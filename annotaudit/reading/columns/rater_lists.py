@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout
 from annotaudit.reading.columns.named_roles import model_of_run
 from annotaudit.reading.columns.nested import nested_names

@@ -5,14 +5,13 @@ from dataclasses import replace
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading import limits
-from annotaudit.reading.columns import names
+from annotaudit.reading import limits, names
 from annotaudit.reading.columns.api_keys import HIDDEN, hide_keys
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.columns.nested import add_nested
 from annotaudit.reading.formats.logs import qrels
 from annotaudit.reading.grid import ANSWER, Grid, filled_in
-from annotaudit.reading.rows.ids import clean_ids, is_missing
+from annotaudit.reading.ids import clean_ids, is_missing
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns, id_name
 

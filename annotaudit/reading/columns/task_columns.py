@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from annotaudit.errors import listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import AnswerColumn, Layout
 from annotaudit.reading.grid import Role
 from annotaudit.spelling import name_key

@@ -3,8 +3,8 @@
 import re
 
 from annotaudit.errors import listed
+from annotaudit.reading import names
 from annotaudit.reading.answers.names import EVERYDAY
-from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.grid import ANSWER, Grid

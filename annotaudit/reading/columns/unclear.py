@@ -3,8 +3,8 @@
 from functools import cache
 
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.reading import names
 from annotaudit.reading.answers import AnswerParser
-from annotaudit.reading.columns import names
 from annotaudit.reading.columns.layout import Layout, fields_inside, have_the_same_columns
 from annotaudit.reading.columns.named_roles import NamedRoles, annotator_names
 from annotaudit.reading.columns.pattern import likely_pattern, split_columns, task_pairs

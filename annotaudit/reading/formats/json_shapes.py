@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from annotaudit.reading.columns.names import annotator_rank, column_role, id_rank, text_rank
+from annotaudit.reading.names import annotator_rank, column_role, id_rank, text_rank
 
 ANNOTATOR_MAP = "annotator map"
 _SECTION = "section"

@@ -9,10 +9,10 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import limits
-from annotaudit.reading.columns.names import column_role, id_rank
 from annotaudit.reading.formats import archives
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import Grid, header_position, no_rows, text_grid
+from annotaudit.reading.names import column_role, id_rank
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _FILLED_CELL = r'<(?:[a-z0-9]+:)?c (?:[^<>]* )?r="[A-Z]{1,3}[0-9]{1,9}"(?:[^<>]*[^<>/])?>'

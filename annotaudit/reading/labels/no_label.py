@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from annotaudit.reading.answers import AnswerParser
-from annotaudit.reading.rows.ids import GAP_MARKS
+from annotaudit.reading.ids import GAP_MARKS
 from annotaudit.spelling import as_number, fold
 from annotaudit.table import SKIPPED, UNLABELLABLE
 

@@ -3,11 +3,11 @@
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import COUNTER
+from annotaudit.reading.ids import GAP_MARKS, has_repeats
 from annotaudit.reading.rows.changed_texts import changed, other_texts
-from annotaudit.reading.rows.ids import GAP_MARKS, has_repeats
 from annotaudit.spelling import name_key, quoted
 from annotaudit.stats.arrays import Ints
 

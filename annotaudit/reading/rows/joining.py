@@ -13,8 +13,8 @@ from annotaudit.reading.columns.id_columns import missing_id
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.grid import COUNTER
+from annotaudit.reading.ids import clean_ids, has_repeats, is_missing, loose_ids
 from annotaudit.reading.rows.id_checks import check_ids, check_peoples_texts, check_texts
-from annotaudit.reading.rows.ids import clean_ids, has_repeats, is_missing, loose_ids
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.table import ITEM

@@ -8,8 +8,8 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
-from annotaudit.reading.columns.names import annotator_rank, describes_an_answer, is_row_number
 from annotaudit.reading.formats.providers.batch import is_batch
+from annotaudit.reading.names import annotator_rank, describes_an_answer, is_row_number
 from annotaudit.reading.rows.id_checks import key_flags, task_hint
 from annotaudit.reading.rows.joining import Join
 from annotaudit.reading.rows.repeats import by_file_flags

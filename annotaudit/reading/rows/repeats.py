@@ -3,7 +3,7 @@
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import file_names
 from annotaudit.spelling import quoted

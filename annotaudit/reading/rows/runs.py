@@ -13,8 +13,8 @@ from annotaudit.reading.answers.extraction import serves_every_task
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.grid import QUESTION, RAW, STATUS, Role
+from annotaudit.reading.ids import is_missing
 from annotaudit.reading.rows.failed_calls import failed_calls
-from annotaudit.reading.rows.ids import is_missing
 from annotaudit.reading.rows.joining import Join
 from annotaudit.spelling import commonest_spellings, fold, name_key, quoted, tidy, words
 from annotaudit.stats.arrays import Ints

@@ -11,8 +11,8 @@ from annotaudit.candidates import VOTE
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.aliases import read_aliases
-from annotaudit.reading.labels.tasks import in_role_order
-from annotaudit.reading.rows.ids import clean_ids, loose_ids
+from annotaudit.reading.ids import clean_ids, loose_ids
+from annotaudit.reading.labels.order import in_role_order
 from annotaudit.reading.rows.tally import code_type
 from annotaudit.reading.scores.tables import log_probabilities, score_columns, with_complement
 from annotaudit.schema.provenance import LedgerEntry, ModelRun

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import Grid, text_grid
 

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 from pydantic.alias_generators import to_snake
 
-from annotaudit.reading.columns.names import id_rank, likeliest
 from annotaudit.reading.formats.cells import content_text
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.formats.providers import batch
 from annotaudit.reading.formats.providers.batch import OWN_ID, Reply, Result, UsualLines
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, Grid
+from annotaudit.reading.names import id_rank, likeliest
 from annotaudit.table import ERROR, REFUSAL
 
 FORMAT = "Gemini batch"

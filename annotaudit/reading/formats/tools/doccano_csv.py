@@ -1,8 +1,8 @@
 """doccano's CSV export: one file per annotator, with several labels joined by #."""
 
-from annotaudit.reading.columns.names import column_role
 from annotaudit.reading.formats.tools import doccano
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.names import column_role
 from annotaudit.study import Study
 
 

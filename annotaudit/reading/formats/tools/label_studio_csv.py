@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.reading.columns import names
+from annotaudit.reading import names
 from annotaudit.reading.formats.tools.gathering import Gathering, Response
 from annotaudit.reading.grid import Grid
 from annotaudit.spelling import fold, quoted

@@ -6,11 +6,11 @@ from collections import defaultdict
 from typing import Any
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.columns.names import describes_an_answer
 from annotaudit.reading.formats.cells import cell_text
 from annotaudit.reading.formats.records import flat
 from annotaudit.reading.formats.tools.gathering import Gathering, Response, are_choices
 from annotaudit.reading.grid import Grid
+from annotaudit.reading.names import describes_an_answer
 from annotaudit.spelling import fold
 from annotaudit.table import SKIPPED
 

@@ -14,6 +14,7 @@ from annotaudit.reading.grid import file_names
 from annotaudit.reading.labels import mismatch, multi_label, vocabulary
 from annotaudit.reading.labels.locating import extractions
 from annotaudit.reading.labels.no_label import passes
+from annotaudit.reading.labels.order import in_role_order
 from annotaudit.reading.labels.replies import prepared
 from annotaudit.reading.labels.unread import unread_note
 from annotaudit.reading.labels.vocabulary import Vocabulary, of_task
@@ -194,12 +195,6 @@ class TaskBuilder:
                 "--labels low,medium,high."
             )
         return numbers
-
-
-def in_role_order(annotators: Sequence[Answers]) -> tuple[Answers, ...]:
-    position = {name: at for at, name in enumerate(in_order({a.name for a in annotators}))}
-    roles = ("llm", "human", "gold")
-    return tuple(sorted(annotators, key=lambda a: (roles.index(a.role), position[a.name])))
 
 
 def _unlabellable(table: TaskTable) -> Ints | None:
