@@ -181,3 +181,14 @@ def test_skip_is_a_label_if_a_model_gives_it_or_it_is_declared(reply, options):
 
 def test_skip_beside_one_label_is_the_class_that_a_collapsed_model_misses():
     assert read(frame(gpt=["keep"] * 2, gold=["keep", "skip"])).tasks[0].labels == ("keep", "skip")
+
+
+def test_a_sheet_leaves_the_datas_unlabellable_items_out(run):
+    labels = ["a", "b"] * 20
+    frame(id=range(40), gpt=labels, human=["a", "b", "unlabellable"] + [None] * 37).write_csv(
+        "a.csv"
+    )
+    run("sample", "a.csv", "-n", "10", "-o", "s.csv")
+    sheet = pl.read_csv("s.csv", infer_schema=False).filter(pl.col("id") != "2")
+    sheet.with_columns(human_1=pl.lit("a")).write_csv("s.csv")
+    assert annotaudit.audit(["a.csv", "s.csv"]).tasks[0].reference.n_unlabellable == 1

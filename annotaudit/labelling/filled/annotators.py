@@ -14,6 +14,7 @@ from annotaudit.labelling.sheet_columns import SETTLED
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.extraction import extraction_for
 from annotaudit.reading.labels import vocabulary
+from annotaudit.reading.labels.no_label import status_of_pass
 from annotaudit.reading.labels.order import in_role_order
 from annotaudit.schema.measures import SECOND_LOOK
 from annotaudit.spelling import as_number, fold, name_key
@@ -189,7 +190,8 @@ def _unlabellable(
     said = [
         one.rows[one.codes == UNLABELLABLE] for one in (*people, *settled) if one.rows is not None
     ]
-    if not len(rows := np.unique(np.concatenate([np.empty(0, np.intp), *said]))):
+    in_data = np.empty(0, np.intp) if task.unlabellable is None else task.unlabellable
+    if not len(rows := np.unique(np.concatenate([in_data, *said]))):
         return None
     others = (one for one in (*task.annotators, *people, *settled) if one.role != "llm")
     is_labelled = np.any([one.dense(task.n_items)[rows] >= 0 for one in others], axis=0)
@@ -208,7 +210,7 @@ def _with_codes(gold: Answers, codes: np.ndarray, task: TaskTable) -> Answers:
 
 
 def _is_unlabellable(raw: str) -> bool:
-    return bool(re.fullmatch(r"un-?labell?able\.?", fold(raw)))
+    return status_of_pass(raw) == UNLABELLABLE
 
 
 def is_skip(raw: str) -> bool:
