@@ -20,6 +20,7 @@ from annotaudit.labelling.design import (
 from annotaudit.labelling.sheet_columns import fingerprints
 from annotaudit.phrases import count
 from annotaudit.schema.design import Design, Pool
+from annotaudit.spelling import quoted
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.patterns import distinct_rows
@@ -141,7 +142,9 @@ def _in_order(task: TaskTable, used: _Used, answered: Ints, study: Study) -> Int
                 f"The text of {count(len(changed), 'labelled item')}, such as "
                 f"'{task.items[ITEM][int(changed[0])]}', has changed since the draw in "
                 f"{used.path}, so people's labels may be for other items. Pass the data as it was "
-                "or, if the texts were only edited, as by redaction, add --allow-edited-text."
+                "or, if the texts were only edited, as by redaction, add --allow-edited-text. If "
+                "the ids were numbered again, join on the text with "
+                f"--id {quoted(pool.text_column or '')}."
             )
     return rows[np.argsort(turns, kind="stable")]
 

@@ -49,17 +49,22 @@ def hide_keys(grid: Grid, frame: pl.DataFrame, study: Study) -> pl.DataFrame:
         column = frame[name]
         cells = column.unique().cast(pl.String) if column.dtype == RAW else column
         if name_key(name) in answers or _holds_replies(name):
-            cells = cells.filter(cells.str.contains(f"{_KEY}|{_UNMARKED}")).unique()
+            cells = _matching(cells, f"{_KEY}|{_UNMARKED}")
             new = {cell: without_keys(cell) for cell in cells}
             for error in cells.filter(cells.str.contains(_OF_AN_ERROR)):
                 new[error] = re.sub(_UNMARKED, HIDDEN, new[error])
         else:
-            cells = cells.filter(cells.str.contains(_KEY)).unique()
-            errors = cells.filter(cells.str.contains(_OF_AN_ERROR))
+            errors = _matching(_matching(cells, _KEY), _OF_AN_ERROR)
             new = {cell: without_keys(cell) for cell in errors}
         if new := {cell: own for cell, own in new.items() if own != cell}:
             changed.append(column.cast(pl.String).replace(new).cast(column.dtype))
     return frame.with_columns(changed) if changed else frame
+
+
+def _matching(cells: pl.Series, pattern: str) -> pl.Series:
+    """The distinct ones. This engine searches on every core."""
+    found = cells.to_frame("cell").lazy().filter(pl.col("cell").str.contains(pattern)).unique()
+    return found.collect(engine="streaming")["cell"]
 
 
 def without_keys(text: str) -> str:
