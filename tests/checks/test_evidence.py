@@ -168,6 +168,14 @@ def test_uneven_checking_does_not_lift_uncovered_rows_to_a_warning(rng):
     assert "is not 'B' or 'C'" in findings_of(result, "uncovered-items")[0].message
 
 
+def test_one_block_of_even_classes_is_no_choice_by_the_true_label(rng):
+    is_block = np.arange(6000) < 1000
+    rows = labelled(rng, posts(rng, share=0.5), np.where(is_block, 0.0, 0.6))
+    rows = rows.with_columns(model=pl.when(pl.Series(is_block)).then("truth").otherwise("model"))
+    task = task_of(brought(rows, is_block & (rng.random(6000) < 0.4)))
+    assert task.verdict == "unverified" and task.exported_accuracy.value > 0.9
+
+
 def test_a_copy_clears_no_class(rng):
     result = samples.copied(rng, Path()).result
     assert (result.verdict, yes(result).verdict) == ("warn", "unverified")

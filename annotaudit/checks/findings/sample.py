@@ -22,7 +22,8 @@ def sample_findings(measured: Measured) -> Iterator[Finding]:
     n_rows = n_uncovered(context, model.comparison)
     is_uncovered = "uncovered-items" in doubts or (is_open and is_telling(n_rows, task.n_items))
     # "Use with care" would promise more than the rows that were left out allow.
-    yield from _non_random(measured, "info" if is_uncovered and evidence.left_out else "warn")
+    is_aside = is_uncovered and evidence.left_out and not evidence.by_reference
+    yield from _non_random(measured, "info" if is_aside else "warn")
     if is_uncovered:
         which = evidence.left_out or Which(
             "those with a label, or from a model, that no checked item has"

@@ -15,7 +15,7 @@ from annotaudit.errors import listed
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.study import Study
-from annotaudit.table import ITEM, MISSING, UNCOVERED, TaskTable, group_codes, has_ids
+from annotaudit.table import ITEM, MISSING, UNCOVERED, TaskTable, group_codes, has_ids, key_order
 
 _FEW_PARTS = 3
 
@@ -83,8 +83,10 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     # parts would only leave some label with no checked item.
     if regions and (split.evidence.covers_dataset or not evidence.excess):
         found = split
-        # The true label shows in texts and ids too, and such a choice stays what it is.
-        chosen = evidence if evidence.by_reference else found.evidence
+        # The true label shows in texts and ids too, and such a choice stays what it is. But one
+        # month of evenly mixed classes looks the same, when the other rows are worse.
+        stays = evidence.by_reference and (not regions.uncovered or _comes_in_runs(found))
+        chosen = evidence if stays else found.evidence
         evidence = replace(found.evidence, excess=chosen.excess, by_reference=chosen.by_reference)
         kind = "non-random" if looks_chosen else evidence.kind
         evidence = replace(
@@ -95,6 +97,13 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     return found._replace(
         evidence=replace(evidence, is_stated=is_stated, group=group, notes=tuple(notes))
     )
+
+
+def _comes_in_runs(found: Gathered) -> bool:
+    """Whether the reference seldom changes from one checked item to the next, by row or by id."""
+    labels = found.patterns.reference[found.patterns.of_item]
+    orders = [labels, labels[key_order(found.task)]] if has_ids(found.task) else [labels]
+    return any((np.diff(one[one >= 0]) != 0).mean() <= 2 * rules.STRAY_CLASS for one in orders)
 
 
 def _with_skips(task: TaskTable) -> TaskTable:
