@@ -5,20 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from annotaudit.version import __version__ as __version__
 
-__all__ = [
-    "AnnotauditError",
-    "Result",
-    "Study",
-    "audit",
-    "compare",
-    "diagnose",
-    "export",
-    "label",
-    "load_result",
-    "sample",
-    "score",
-]
-
 # Imported on first use, so that `annotaudit --help` loads no dataframe library.
 _HOMES = {
     "AnnotauditError": "errors",
@@ -35,16 +21,19 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from annotaudit.api.audit import audit
-    from annotaudit.api.compare import compare
-    from annotaudit.api.diagnose import diagnose
-    from annotaudit.api.export import export
-    from annotaudit.api.label import label
-    from annotaudit.api.result import Result, load_result
-    from annotaudit.api.sample import sample
-    from annotaudit.api.score import score
-    from annotaudit.errors import AnnotauditError
-    from annotaudit.study import Study
+    from annotaudit.api.audit import audit as audit
+    from annotaudit.api.compare import compare as compare
+    from annotaudit.api.diagnose import diagnose as diagnose
+    from annotaudit.api.export import export as export
+    from annotaudit.api.label import label as label
+    from annotaudit.api.result import Result as Result
+    from annotaudit.api.result import load_result as load_result
+    from annotaudit.api.sample import sample as sample
+    from annotaudit.api.score import score as score
+    from annotaudit.errors import AnnotauditError as AnnotauditError
+    from annotaudit.study import Study as Study
+else:
+    __all__ = [*_HOMES]
 
 
 def __getattr__(name: str) -> Any:
@@ -54,4 +43,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "__version__"]

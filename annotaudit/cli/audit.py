@@ -5,19 +5,11 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    RERUN,
-    SHARED,
-    Command,
-    given,
-    report_options,
-    study_options,
-)
+from annotaudit.cli.options import RERUN, SHARED, given, report_options, study_command
 from annotaudit.cli.outcome import show_outcome
 
 
-@click.command("audit", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("audit", *SHARED, "price", *RERUN)
 @report_options()
 @click.option(
     "--cross-check", is_flag=True, help="Show kappa and alpha from statsmodels and krippendorff."
@@ -25,7 +17,6 @@ from annotaudit.cli.outcome import show_outcome
 @click.option(
     "--downstream", is_flag=True, help="Test what a classifier trained on the labels would miss."
 )
-@study_options(*SHARED, "price", *RERUN)
 def command(
     files: tuple[str, ...], output: Path, as_json: bool, fail_on: str | None, **options: Any
 ) -> None:

@@ -3,24 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import click
-
-from annotaudit.cli.options import (
-    HEADINGS,
-    RERUN,
-    SHARED,
-    Command,
-    given,
-    report_options,
-    study_options,
-)
+from annotaudit.cli.options import HEADINGS, RERUN, SHARED, given, report_options, study_command
 from annotaudit.cli.outcome import show_outcome
 
 
-@click.command("compare", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("compare", *SHARED, *HEADINGS["Comparing"], *RERUN)
 @report_options()
-@study_options(*SHARED, *HEADINGS["Comparing"], *RERUN)
 def command(
     files: tuple[str, ...], output: Path, as_json: bool, fail_on: str | None, **options: Any
 ) -> None:

@@ -5,30 +5,15 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    HEADINGS,
-    RERUN,
-    SHARED,
-    Command,
-    given,
-    report_options,
-    study_options,
-)
+from annotaudit.cli.options import HEADINGS, RERUN, SHARED, given, report_options, study_command
 from annotaudit.cli.outcome import show_outcome
 
 
-@click.command("diagnose", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("diagnose", *SHARED, *HEADINGS["Experiments"], *RERUN)
 @report_options()
 @click.option("--dry-run", is_flag=True, help="Print what each experiment would cost, and stop.")
-@study_options(*SHARED, *HEADINGS["Experiments"], *RERUN)
 def command(
-    files: tuple[str, ...],
-    output: Path,
-    as_json: bool,
-    fail_on: str | None,
-    dry_run: bool,
-    **options: Any,
+    files: tuple[str, ...], output: Path, as_json: bool, fail_on: str | None, **options: Any
 ) -> None:
     """Find why a model's labels collapse, and rank the remedies.
 
@@ -37,6 +22,6 @@ def command(
     """
     from annotaudit.api.diagnose import diagnose
 
-    result = diagnose(list(files), output=output, dry_run=dry_run, **given(options))
+    result = diagnose(list(files), output=output, **given(options))
     if result is not None:
         show_outcome(result, output, as_json, fail_on, focus="diagnosis")

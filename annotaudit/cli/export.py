@@ -5,19 +5,11 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    RERUN,
-    SHARED,
-    Command,
-    given,
-    output_option,
-    study_options,
-)
+from annotaudit.cli.options import RERUN, SHARED, given, output_option, study_command
 from annotaudit.cli.outcome import print_rows
 
 
-@click.command("export", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("export", *SHARED, *RERUN)
 @output_option("exported.csv", "A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file")
 @click.option("--long", is_flag=True, help="Write every annotator's answers, as they were read.")
 @click.option(
@@ -27,7 +19,6 @@ from annotaudit.cli.outcome import print_rows
     "--keep-columns", is_flag=True, help="Write your own table, with the labels as new columns."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the rows as JSON too.")
-@study_options(*SHARED, *RERUN)
 def command(files: tuple[str, ...], output: Path, as_json: bool, **options: Any) -> None:
     """Write the labels to train on, with the source of each.
 

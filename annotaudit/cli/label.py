@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, given, study_options
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, given, study_command
 from annotaudit.cli.sample import choice_options
 
 
-@click.command("label", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("label", *SHARED, *PLAIN_RERUN)
 @click.option("-n", "n", type=int, metavar="N", help="The items in the first round. Default: 100.")
 @click.option(
     "-o",
@@ -35,7 +34,6 @@ from annotaudit.cli.sample import choice_options
 @choice_options
 @click.option("--port", type=int, metavar="N", help="The page's port. Default: any free one.")
 @click.option("--no-browser", "browser", flag_value=False, default=True, help="Open no browser.")
-@study_options(*SHARED, *PLAIN_RERUN)
 def command(files: tuple[str, ...], **options: Any) -> None:
     """Label items in your browser, blind, until there is a verdict.
 

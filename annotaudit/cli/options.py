@@ -61,10 +61,19 @@ class Command(click.Command):
             ) from None
 
 
-def study_options(*names: str) -> Decorator:
-    """Add --study and a flag for each of these fields."""
-    study = click.option("--study", metavar="FILE", help="A study.toml. Flags win over it.")
-    return all_of([study, *map(_flag, names)])
+def study_command(name: str, *fields: str, needs_files: bool = True) -> Decorator:
+    """A command on files, with --study and a flag for each of these fields after its own."""
+
+    def make(function: Callable[..., Any]) -> click.Command:
+        command = click.command(name, cls=Command)(function)
+        metavar = "FILE..." if needs_files else "FILE"
+        click.argument("files", metavar=metavar, nargs=-1, required=needs_files)(command)
+        click.option("--study", metavar="FILE", help="A study.toml. Flags win over it.")(command)
+        for field in fields:
+            _flag(field)(command)
+        return command
+
+    return make
 
 
 def report_options() -> Decorator:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from annotaudit.api.result import Result
-    from annotaudit.schema.provenance import Place
 
 _WIDEST = 100
 
@@ -44,23 +43,18 @@ def show_outcome(
 
 
 def _summary(result: "Result", output: Path, focus: str) -> str:
+    from annotaudit.api.result_files import find_place
+    from annotaudit.report.privacy import data_files
     from annotaudit.report.terminal import Screen, terminal
 
     wants_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     screen = Screen(width, wants_colour and sys.stdout.isatty())
-    text = terminal(result._stored, screen, _place(result, output), focus)
+    typed = result._typed  # with the paths as the user gave them
+    place = find_place(data_files(typed), output.expanduser().as_posix(), typed.ledger)
+    text = terminal(result._stored, screen, place, focus)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _place(result: "Result", output: Path) -> "Place":
-    """The paths as they were typed, and the folder that was just written."""
-    from annotaudit.api.result_files import find_place
-    from annotaudit.report.privacy import data_files
-
-    provenance = result._typed
-    return find_place(data_files(provenance), output.expanduser().as_posix(), provenance.ledger)
 
 
 def print_rows(rows: "pl.DataFrame") -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import PLAIN_RERUN, SHARED, Command, all_of, given, study_options
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, all_of, given, study_command
 from annotaudit.cli.outcome import print_rows
 
 # How the items are chosen and shown, here and in `label`.
@@ -38,8 +38,7 @@ choice_options = all_of(
 )
 
 
-@click.command("sample", cls=Command)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@study_command("sample", *SHARED, *PLAIN_RERUN)
 @click.option(
     "-n",
     "n",
@@ -57,7 +56,6 @@ choice_options = all_of(
 )
 @choice_options
 @click.option("--json", "as_json", is_flag=True, help="Print the sheet's rows as JSON.")
-@study_options(*SHARED, *PLAIN_RERUN)
 def command(files: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Write a blind sheet of the items that people should label next.
 

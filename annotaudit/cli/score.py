@@ -5,26 +5,21 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import (
-    Command,
-    given,
-    output_option,
-    study_options,
-)
+from annotaudit.cli.options import given, output_option, study_command
 from annotaudit.study.data import DataOptions
 from annotaudit.study.model import ModelOptions
 
 
-@click.command("score", cls=Command)
-@click.argument("files", nargs=-1, metavar="FILE")
-@output_option("scores.csv", "A .csv, .tsv, .jsonl or .parquet file")
-@click.option("--dry-run", is_flag=True, help="Count the prompts, requests and tokens, and stop.")
-@study_options(
+@study_command(
+    "score",
     *(name for name in DataOptions.model_fields if name not in ("by", "group")),
     *ModelOptions.model_fields,
     "examples",
+    needs_files=False,
 )
-def command(files: tuple[str, ...], output: Path, dry_run: bool, **options: Any) -> None:
+@output_option("scores.csv", "A .csv, .tsv, .jsonl or .parquet file")
+@click.option("--dry-run", is_flag=True, help="Count the prompts, requests and tokens, and stop.")
+def command(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """Rerun a model and save a score for every label.
 
     Work is saved as it goes: run the same command again to resume. With --requests, FILE may be
@@ -32,5 +27,5 @@ def command(files: tuple[str, ...], output: Path, dry_run: bool, **options: Any)
     """
     from annotaudit.api.score import score
 
-    if score(list(files), output=output, dry_run=dry_run, **given(options)) is not None:
+    if score(list(files), output=output, **given(options)) is not None:
         click.echo(f"Wrote {click.format_filename(output)}", err=True)
