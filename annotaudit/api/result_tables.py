@@ -1,73 +1,27 @@
 """A result's sections as flat tables. The columns come from the schema, so none is forgotten."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
-from annotaudit.schema.base import Estimate, Finding, Section
-from annotaudit.schema.diagnosis import Diagnosis
-from annotaudit.schema.measures import (
-    Agreement,
-    Annotator,
-    AnnotatorClass,
-    DownstreamClass,
-    Example,
-    GroupShare,
-    SliceClass,
-    TaskClass,
-)
-from annotaudit.schema.ranking import Candidate
-from annotaudit.schema.recovery import Recovery
+from annotaudit.schema.base import Estimate, Section
 from annotaudit.schema.result import StoredResult, Task
 
-Rows = Iterable[tuple[Any, ...]]
-
-# By name: the columns that say whose row it is, the section that fills the rest, and a task's rows.
-_TABLES: dict[str, tuple[tuple[str, ...], type[Section], Callable[[Task], Rows]]] = {
-    "agreement": (
-        ("among",),
-        Agreement,
-        lambda task: ((among, one) for among, one in task.agreement if one),
-    ),
-    "classes": ((), TaskClass, lambda task: zip(task.classes)),
-    "annotators": ((), Annotator, lambda task: zip(task.annotators)),
-    "misses": (
-        ("annotator",),
-        AnnotatorClass,
-        lambda task: (
-            (one.name, cell)
-            for one in task.annotators
-            if one.role in ("llm", "derived")
-            for cell in one.classes
-        ),
-    ),
-    "recoveries": ((), Recovery, lambda task: zip(task.recoveries)),
-    "ranking": ((), Candidate, lambda task: zip(task.ranking.candidates if task.ranking else ())),
-    "slices": (
-        ("column", "value", "annotator"),
-        SliceClass,
-        lambda task: (
-            (one.column, one.value, one.annotator, cell)
-            for one in task.slices
-            for cell in one.classes
-        ),
-    ),
-    "group_shares": ((), GroupShare, lambda task: zip(task.group_shares)),
-    "downstream": (
-        ("trained_on", "annotator"),
-        DownstreamClass,
-        lambda task: (
-            (one.trained_on, one.annotator, cell) for one in task.downstream for cell in one.classes
-        ),
-    ),
-    "diagnoses": ((), Diagnosis, lambda task: zip(task.diagnoses)),
-    "examples": (
-        ("annotator", "answer"),
-        Example,
-        lambda task: ((*answer, one) for one in task.examples for answer in one.answers.items()),
-    ),
+# By name: where in a task its rows are, then the columns that say whose row each is.
+_TABLES = {
+    "agreement": ("agreement.llm", "among"),
+    "classes": ("classes",),
+    "annotators": ("annotators",),
+    "misses": ("annotators.classes", "annotator"),
+    "recoveries": ("recoveries",),
+    "ranking": ("ranking.candidates",),
+    "slices": ("slices.classes", "column", "value", "annotator"),
+    "group_shares": ("group_shares",),
+    "downstream": ("downstream.classes", "trained_on", "annotator"),
+    "diagnoses": ("diagnoses",),
+    "examples": ("examples", "annotator", "answer"),
 }
 NAMES = ("findings", "tasks", *_TABLES)
 _PANDAS_TYPES = {str: "string", float: "float64", int: "Int64", bool: "boolean"}
@@ -94,31 +48,37 @@ def frame(stored: StoredResult, name: str, library: str) -> Any:
 
 
 def _columns(stored: StoredResult, name: str) -> list[tuple[str, Any, list[Any]]]:
-    keys: tuple[str, ...]
-    model: type[Section]
-    rows: list[tuple[Any, ...]]
-    if name == "findings":
-        keys, model, rows = (), Finding, list(zip(stored.findings))
-    elif name == "tasks":
-        keys, model, rows = (), Task, list(zip(stored.tasks))
-    else:
-        own_keys, model, rows_of = _TABLES[name]
-        keys = ("task", *own_keys)
-        rows = [(task.name, *row) for task in stored.tasks for row in rows_of(task)]
-    return [
-        *((key, str, [row[at] for row in rows]) for at, key in enumerate(keys)),
-        *(
-            (
-                path.removesuffix(".value").replace(".", "_"),
-                kind,
-                [_at(row[-1], path) for row in rows],
-            )
-            for path, kind in _scalars(model)
-        ),
+    place, keys, rows = name, [], [(one,) for one in getattr(stored, name, ())]
+    if name in _TABLES:
+        place, keys = f"tasks.{_TABLES[name][0]}", ["task", *_TABLES[name][1:]]
+        rows = [(task.name, *row) for task in stored.tasks for row in _rows(task, name)]
+    model: Any = StoredResult
+    for field in place.split("."):
+        held = model.model_fields[field].annotation
+        model = next(iter(get_args(held)), held)  # what a tuple or an optional field holds
+    columns = [(key, str, [row[at] for row in rows]) for at, key in enumerate(keys)]
+    return columns + [
+        (path.removesuffix(".value").replace(".", "_"), kind, [_at(row[-1], path) for row in rows])
+        for path, kind in _scalars(model)
     ]
 
 
-def _scalars(model: type[Section]) -> Iterator[tuple[str, type]]:
+def _rows(task: Task, name: str) -> Iterable[tuple[Any, ...]]:
+    """Each section, after the values that say whose it is."""
+    place, *keys = _TABLES[name]
+    if name == "agreement":
+        return ((among, one) for among, one in task.agreement if one)
+    if name == "examples":
+        return ((*answer, one) for one in task.examples for answer in one.answers.items())
+    if name == "misses":
+        models = (one for one in task.annotators if one.role in ("llm", "derived"))
+        return ((one.name, cell) for one in models for cell in one.classes)
+    if keys:
+        return ((*attrgetter(*keys)(one), cell) for one in _at(task, name) for cell in one.classes)
+    return zip(_at(task, place) or ())
+
+
+def _scalars(model: type[Section]) -> Iterator[tuple[str, Any]]:
     """The dotted path and type of each single value in a section and its subsections."""
     for name, field in model.model_fields.items():
         kind: Any = field.annotation
