@@ -1,17 +1,17 @@
 """What the experiments know about one task: before the model runs, and after the audit."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from annotaudit.schema.recovery import Recovery
-from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
-from annotaudit.stats.crossfit import ScoredItems
+from annotaudit.stats.crossfit import ScoredItems, scored_rows
 from annotaudit.stats.rates import Units
-from annotaudit.stats.recovery import MANY_LABELS
+from annotaudit.stats.recovery import judged_labels
 from annotaudit.study import Study
 from annotaudit.study.model import EXPERIMENTS
 from annotaudit.table import ITEM, Scores, TaskTable
@@ -159,29 +159,20 @@ class Case:
         if not len(self.labelled):
             raise Skip("It needs reference labels: give --gold or --human.")
 
+    def showing(self, shown: Iterable[Demonstration], rows: Ints) -> Request:
+        """The user's own prompt, after these demonstrations."""
+        return Request(replace(self.own_setup(), demonstrations=tuple(shown)), rows)
+
     def scored(self, rows: Ints, scores: Floats) -> ScoredItems:
-        kin = self.kin[rows]
-        groups = kin if len(np.unique(kin)) < len(kin) else None
-        if self.strata is None:
-            return ScoredItems(scores, self.reference[rows], groups=groups)
-        # Items outside every stratum get one of their own, which has no weight.
-        sizes = np.append(np.bincount(self.strata[self.strata >= 0]), 0)
-        strata = np.where(self.strata[rows] >= 0, self.strata[rows].astype(np.intp), len(sizes) - 1)
-        return ScoredItems(scores, self.reference[rows], strata, sizes, groups)
+        groups = self.kin if len(np.unique(self.kin[rows])) < len(rows) else None
+        return scored_rows(scores, rows, self.reference, self.strata, groups)
 
     def units(self, rows: Ints) -> Units:
-        items = self.scored(rows, np.zeros((len(rows), 0)))
-        weights = None if items.strata is None else items.weights(np.arange(len(rows)))
-        return Units(np.ones(len(rows)), weights, items.groups)
+        return self.scored(rows, np.zeros((len(rows), 0))).units(np.arange(len(rows)))
 
     def judged(self, rows: Ints) -> tuple[Bools, bool]:
-        """The labels to average over, and whether these rows have enough of each for a verdict."""
         truth = self.reference[rows]
-        sizes = np.bincount(truth[truth >= 0], minlength=self.n_labels)
-        ample = sizes >= rules.FEWEST_FITTED_ITEMS
-        can_leave_out = self.n_labels >= MANY_LABELS and 2 * sizes[ample].sum() >= sizes.sum()
-        is_enough = bool(ample.sum() >= 2 and (ample.all() or can_leave_out))
-        return (ample if is_enough else sizes > 0), is_enough
+        return judged_labels(np.bincount(truth[truth >= 0], minlength=self.n_labels))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ from annotaudit.stats.arrays import Ints
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.rules import VERIFIED, miss_verdict, precision_verdict
 
+_APPLY = "Apply offsets to the scores, with `annotaudit export`"
 _NO_SIGNAL = ("constant", "unrelated-to-label")
 _UNMEASURED = estimate(None, "not tried")
 _untried = partial(Remedy, macro_f1=_UNMEASURED, gain=_UNMEASURED)
@@ -73,14 +74,10 @@ def _offsets_alone(audited: Audited) -> list[_Tested]:
     recovery = audited.recovery
     if recovery.verdict not in VERIFIED:
         return []
-    before, after = recovery.native.macro_f1, recovery.corrected.macro_f1
-    figures = _figures(before, after, recovery.gain, recovery.n_reference)
-    remedy = Remedy(
-        action="apply-offsets",
-        message=f"Apply offsets to the scores, with `annotaudit export`: {figures}.",
-        macro_f1=recovery.corrected.macro_f1,
-        gain=recovery.gain,
-    )
+    after, gain = recovery.corrected.macro_f1, recovery.gain
+    figures = _figures(recovery.native.macro_f1, after, gain, recovery.n_reference)
+    message = f"{_APPLY}: {figures}."
+    remedy = Remedy(action="apply-offsets", message=message, macro_f1=after, gain=gain)
     return [_Tested(remedy, _stored_misses(recovery.corrected))]
 
 
@@ -123,7 +120,7 @@ def _tested(case: Case, contest: Contest, action: Action, trial: Trial) -> _Test
     result = contest.against(case, contest.finalists[0].native, labels)
     figures = _figures(result.before, result.after, result.gain, len(contest.held_out))
     step = {
-        "apply-offsets": "Apply offsets to the scores, with `annotaudit export`",
+        "apply-offsets": _APPLY,
         "edit-prompt": trial.variant.edit,
         "edit-prompt-and-offsets": f"{trial.variant.edit}, and apply offsets",
     }[action]

@@ -6,7 +6,7 @@ import numpy as np
 
 from annotaudit.interval import Interval
 from annotaudit.stats.arrays import Floats, Ints
-from annotaudit.stats.intervals import from_draws
+from annotaudit.stats.intervals import from_resamples
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.stats.resampling import Resampler
@@ -64,15 +64,11 @@ def coefficients(
         agreeing, shares, _, _ = padded(1 / n_labels)
         ac1 = _corrected(agreeing, shares, gwet=True)
         if np.count_nonzero(votes.any(axis=1)) < 2:
-            return Coefficients(n_items, raw, gwet_ac1=_interval(ac1))
+            return Coefficients(n_items, raw, gwet_ac1=from_resamples(ac1))
         agreeing, shares, ratings, disagreeing = padded(2 / (n_raters * n_labels))
         kappa = _corrected(agreeing, shares, gwet=False)
         alpha = _alpha(ratings, disagreeing, ordinal)
-    return Coefficients(n_items, raw, _interval(kappa), _interval(alpha), _interval(ac1))
-
-
-def _interval(values: Floats) -> Interval | None:
-    return from_draws(np.minimum(values[1:], 1), float(values[0]))
+    return Coefficients(n_items, raw, *map(from_resamples, (kappa, alpha, ac1)))
 
 
 def _agreeing_pairs(votes: Ints) -> Floats:

@@ -1,44 +1,20 @@
 """One set of labels against another, on the same items."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from annotaudit.interval import Interval
-from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.correction import compare_correction, interval_of
+from annotaudit.stats.correction import Correction, compare_correction
 from annotaudit.stats.crossfit import ScoredItems
-
-
-class Contrast(NamedTuple):
-    before: Interval
-    """Macro-F1, as is `after`."""
-    after: Interval
-    gain: Interval
-    lift: Interval
-    """`after` minus its mean over shuffles among the items that had the same label before."""
-    p_value: float
-
-    def is_better(self, n_tried: int = 1) -> bool:
-        """A gain alone is no proof, since random labels also gain on a constant answer."""
-        return self.gain.low > 0 and self.p_value <= rules.ONE_SIDED_LEVEL / n_tried
 
 
 def contrast(
     items: ScoredItems, before: Ints, after: Ints, judged: Bools, rng: np.random.Generator
-) -> Contrast:
+) -> Correction:
     """Every item must have a reference. Their scores are not used."""
     as_scores = np.eye(items.n_labels, dtype=np.float32)[before]
-    found = compare_correction(replace(items, scores=as_scores), after, judged, rng)
-    return Contrast(
-        interval_of(found.native.macro_f1(judged)),
-        interval_of(found.corrected.macro_f1(judged)),
-        found.gain,
-        found.lift,
-        found.p_value,
-    )
+    return compare_correction(replace(items, scores=as_scores), after, judged, rng)
 
 
 def macro_f1(truth: Ints, said: Ints, weights: Floats, judged: Bools) -> float:

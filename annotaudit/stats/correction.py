@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.interval import Interval
+from annotaudit.stats import rules
 from annotaudit.stats.arrays import N_DRAWS, Bools, Floats, Ints
 from annotaudit.stats.crossfit import ScoredItems
 from annotaudit.stats.intervals import Z, from_draws, wilson
+from annotaudit.stats.patterns import distinct_rows, renumber
 from annotaudit.stats.shuffles import shuffle_test
 
 # More units than this are pooled at random, which changes a standard error by about 3%.
@@ -36,11 +38,17 @@ class Correction:
     """The labels that macro-F1 is the mean over."""
     native: LabelCounts
     corrected: LabelCounts
+    before: Interval
+    """Macro-F1, as is `after`."""
+    after: Interval
     gain: Interval
-    """Corrected minus native macro-F1."""
     lift: Interval
     """Corrected macro-F1 minus its mean over shuffles among items with the same native label."""
     p_value: float
+
+    def is_better(self, n_tried: int = 1) -> bool:
+        """A gain alone is no proof, since random labels also gain on a constant answer."""
+        return self.gain.low > 0 and self.p_value <= rules.ONE_SIDED_LEVEL / n_tried
 
 
 def compare_correction(
@@ -54,7 +62,7 @@ def compare_correction(
     rows, n_labels = items.checked, items.n_labels
     truth, native = items.reference[rows].astype(np.intp), items.native[rows]
     weights = items.weights(rows)
-    blocks = _renumber(items.strata_of(rows).astype(np.intp) * n_labels + native)
+    blocks = renumber(items.strata_of(rows).astype(np.intp) * n_labels + native)
     truths, predictions = _table(blocks, truth, n_labels), _table(blocks, corrected, n_labels)
     units, copies, unit_strata = _units(
         items, (blocks * n_labels + truth) * n_labels + corrected, rng
@@ -78,8 +86,8 @@ def compare_correction(
     ]
     true, *totals = np.hsplit(_bootstrap(np.hstack(columns), copies, unit_strata, rng), 6)
     before, after = LabelCounts(true, totals[0], totals[1]), LabelCounts(true, totals[2], totals[3])
-    macro_f1 = after.macro_f1(judged)
-    gain: Floats = macro_f1 - before.macro_f1(judged)
+    native_f1, macro_f1 = before.macro_f1(judged), after.macro_f1(judged)
+    gain: Floats = macro_f1 - native_f1
     lift: Floats = macro_f1 - after._replace(correct=totals[4]).macro_f1(judged)
 
     size = true[0] + after.predicted[0]
@@ -90,9 +98,8 @@ def compare_correction(
         gain, lift = _widened(gain, len(copies)), _widened(lift, len(copies))
         # Shuffling items ignores their groups, so the resampled groups must show a lift too.
         p_value = max(p_value, (1 + np.count_nonzero(lift[1:] <= 1e-12)) / (1 + N_DRAWS))
-    return Correction(
-        corrected, judged, before, after, interval_of(gain), interval_of(lift), float(p_value)
-    )
+    old, new, gained, lifted = map(interval_of, (native_f1, macro_f1, gain, lift))
+    return Correction(corrected, judged, before, after, old, new, gained, lifted, float(p_value))
 
 
 def interval_of(values: Floats) -> Interval:
@@ -137,13 +144,6 @@ def error_rates(
     )
 
 
-def _renumber(codes: Ints) -> Ints:
-    """The same order of codes, without gaps."""
-    if codes.max() > 4 * len(codes):
-        return np.unique(codes, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-
-
 def _table(rows: Ints, labels: Ints, n_labels: int, weights: Floats | None = None) -> Ints:
     n_cells = (int(rows.max()) + 1) * n_labels
     return np.bincount(rows * n_labels + labels, weights, n_cells).reshape(-1, n_labels)
@@ -151,10 +151,8 @@ def _table(rows: Ints, labels: Ints, n_labels: int, weights: Floats | None = Non
 
 def _sum_by_unit(table: Floats, blocks: Ints, units: Ints, weights: Floats) -> Floats:
     """Per unit, the weighted sum of its items' rows of a blocks by labels table."""
-    pairs = _renumber(units * len(table) + blocks)
-    example = np.empty(pairs.max() + 1, dtype=np.intp)
-    example[pairs] = np.arange(len(pairs))
-    mass, unit, block = np.bincount(pairs, weights), units[example], blocks[example]
+    _, example, mass = distinct_rows([units, blocks], len(units), weights)
+    unit, block = units[example], blocks[example]
     return np.column_stack([np.bincount(unit, mass * column[block]) for column in table.T])
 
 
@@ -163,13 +161,13 @@ def _units(items: ScoredItems, cells: Ints, rng: np.random.Generator) -> tuple[I
 
     Items in the same cell are copies of one unit. A group, or a random pool, is a single copy.
     """
-    strata = _renumber(items.strata_of(items.checked))
+    strata = renumber(items.strata_of(items.checked))
     if items.groups is not None:
-        groups = _renumber(items.groups[items.checked])
+        groups = renumber(items.groups[items.checked])
         units: Ints = (rng.permutation(int(groups.max()) + 1) % _MOST_UNITS)[groups]
         copies = np.ones(units.max() + 1, dtype=np.intp)
         return units, copies, np.zeros_like(copies)
-    units = _renumber(cells)
+    units = renumber(cells)
     copies = np.bincount(units)
     if len(copies) > _MOST_UNITS:
         sizes = np.bincount(strata)

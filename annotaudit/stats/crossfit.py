@@ -7,6 +7,7 @@ import numpy as np
 
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
 from annotaudit.stats.offsets import apply_offsets, fit_offsets
+from annotaudit.stats.rates import Units
 
 N_FOLDS = 5
 _PSEUDO_COUNT = 0.5
@@ -62,6 +63,12 @@ class ScoredItems:
         weights = self.stratum_shares[strata] / np.bincount(strata)[strata]
         return weights / weights.mean() if weights.any() else np.ones(len(rows))
 
+    def units(self, rows: Ints) -> Units:
+        weights = None if self.strata is None else self.weights(rows)
+        return Units(
+            np.ones(len(rows)), weights, None if self.groups is None else self.groups[rows]
+        )
+
     @cached_property
     def typical_scores(self) -> Floats:
         """Scores as a random sample of the dataset would have them."""
@@ -74,6 +81,18 @@ class ScoredItems:
         order = generator(0, "typical scores").permutation(rows)
         ends = np.cumsum(weights[order])
         return self.scores[order[np.searchsorted(ends, (np.arange(size) + 0.5) / size * ends[-1])]]
+
+
+def scored_rows(
+    scores: Floats, rows: Ints, reference: Ints, strata: Ints | None, groups: Ints | None
+) -> ScoredItems:
+    """The `rows` of a dataset, with their `scores`. The other arrays have a code per item of it."""
+    truth, sizes = reference[rows], None
+    if strata is not None:
+        # Items outside every stratum get one of their own, which has no weight.
+        sizes, own = np.append(np.bincount(strata[strata >= 0]), 0), strata[rows].astype(np.intp)
+        truth, strata = np.where(own >= 0, truth, -1), np.where(own >= 0, own, len(sizes) - 1)
+    return ScoredItems(scores, truth, strata, sizes, None if groups is None else groups[rows], rows)
 
 
 def fitting_problem(items: ScoredItems, rows: Ints) -> tuple[Floats, Floats]:

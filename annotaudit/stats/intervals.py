@@ -31,3 +31,8 @@ def from_draws(draws: Floats, value: float | None = None) -> Interval | None:
     low, median, high = np.interp(positions, np.arange(finite.size), finite)
     point = float(median if value is None else value)
     return Interval(point, min(float(low), point), max(float(high), point))
+
+
+def from_resamples(values: Floats, lowest: float = -np.inf) -> Interval | None:
+    """Of an index that is at most 1: the sample's value comes first, and its draws follow."""
+    return from_draws(np.clip(values[1:], lowest, 1), float(values[0]))

@@ -28,16 +28,16 @@ def distinct_rows(columns: Iterable[Ints], n_rows: int, counts: Floats | None = 
         if radix == 1:
             continue
         if span * radix >= 1 << 62:
-            key, span = _renumber(key, span)
+            key, span = renumber(key), n_rows
         span *= radix
         key = key.astype(np.int64 if span >= 1 << 30 else np.int32, copy=False)
         key *= radix
         np.add(key, column, out=key, casting="unsafe")
         key -= low
-    key, span = _renumber(key, span)
-    example = np.zeros(span, dtype=np.int32)
+    key = renumber(key)
+    example = np.zeros(key.max(initial=-1) + 1, dtype=np.int32)
     example[key] = np.arange(n_rows, dtype=np.int32)
-    return Distinct(key, example, totals(key, counts, span))
+    return Distinct(key, example, totals(key, counts, len(example)))
 
 
 def totals(codes: Ints, weights: Floats | None, size: int) -> Floats:
@@ -68,10 +68,11 @@ def strict_plurality(votes: Ints, *, tie: int, nobody: int) -> Ints:
     return winner
 
 
-def _renumber(key: Ints, span: int) -> tuple[Ints, int]:
-    if span > min(_MOST_BINS, 16 * len(key) + 1024):
-        values, inverse = np.unique(key, return_inverse=True)
-        return inverse.astype(np.int32), len(values)
+def renumber(codes: Ints) -> Ints:
+    """The same order of codes, without gaps."""
+    span = int(codes.max(initial=0)) + 1
+    if span > min(_MOST_BINS, 16 * len(codes) + 1024):
+        return np.unique(codes, return_inverse=True)[1].astype(np.int32)
     seen = np.zeros(span, dtype=bool)
-    seen[key] = True
-    return (np.cumsum(seen, dtype=np.int32) - 1)[key], int(seen.sum())
+    seen[codes] = True
+    return (np.cumsum(seen, dtype=np.int32) - 1)[codes]

@@ -6,7 +6,7 @@ import numpy as np
 
 from annotaudit.interval import Interval
 from annotaudit.stats.arrays import Floats, Ints
-from annotaudit.stats.intervals import from_draws
+from annotaudit.stats.intervals import from_resamples
 from annotaudit.stats.rates import Units
 from annotaudit.stats.resampling import Resampler
 
@@ -52,14 +52,10 @@ def quality(
         weighted = None if scale is None else _weighted_kappa(sums[3], given, sums[4], scale)
     alone = len(used) == 1 and (said < n_labels).all()
     return Overall(
-        _interval(macro_f1, 0) if not alone else units.rate(truth == said).interval,
-        None if alone else _interval(kappa, -1),
-        None if weighted is None or len(used) == 1 else _interval(weighted, -1),
+        from_resamples(macro_f1, 0) if not alone else units.rate(truth == said).interval,
+        None if alone else from_resamples(kappa, -1),
+        None if weighted is None or len(used) == 1 else from_resamples(weighted, -1),
     )
-
-
-def _interval(values: Floats, lowest: float) -> Interval | None:
-    return from_draws(np.clip(values[1:], lowest, 1), float(values[0]))
 
 
 def _sums(

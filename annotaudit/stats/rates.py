@@ -32,6 +32,10 @@ class Units:
     def mass(self) -> Floats:
         return self.counts if self.weights is None else self.counts * self.weights
 
+    def at(self, rows: Ints | Bools) -> "Units":
+        weights = None if self.weights is None else self.weights[rows]
+        return Units(self.counts[rows], weights, None if self.groups is None else self.groups[rows])
+
     def total(self, values: Floats | Bools) -> float:
         return float((self.mass * values).sum())
 

@@ -62,9 +62,8 @@ def assess_offsets(
         return Assessment("unverified", offsets, n_off_target)
 
     sizes = _class_sizes(items)
-    ample = sizes >= rules.FEWEST_FITTED_ITEMS
-    shortage = _shortage(items, sizes, ample)
-    judged = sizes > 0 if shortage == "class-items" else ample
+    judged, is_enough = judged_labels(sizes)
+    shortage: Shortage | None = _unchecked_strata(items) if is_enough else "class-items"
     comparisons = []
     for _ in range(rules.N_SPLITS if prior is None and shortage is None else 1):
         if prior is None:
@@ -89,7 +88,7 @@ def assess_offsets(
         n_off_target,
         comparisons[(len(comparisons) - 1) // 2],
         missed,
-        tuple(np.flatnonzero(~ample).tolist()),
+        tuple(np.flatnonzero(sizes < rules.FEWEST_FITTED_ITEMS).tolist()),
         verdicts,
         shortage,
     )
@@ -129,11 +128,15 @@ def _class_sizes(items: ScoredItems) -> Ints:
     return np.bincount(labels, minlength=items.n_labels)
 
 
-def _shortage(items: ScoredItems, sizes: Ints, ample: Bools) -> Shortage | None:
-    is_many = items.n_labels >= MANY_LABELS
-    can_leave_out = is_many and 2 * sizes[ample].sum() >= sizes.sum()
-    if ample.sum() < 2 or not (ample.all() or can_leave_out):
-        return "class-items"
+def judged_labels(sizes: Ints) -> tuple[Bools, bool]:
+    """The labels to average over, and whether these are enough items of each for a verdict."""
+    ample = sizes >= rules.FEWEST_FITTED_ITEMS
+    can_leave_out = len(sizes) >= MANY_LABELS and 2 * sizes[ample].sum() >= sizes.sum()
+    is_enough = bool(ample.sum() >= 2 and (ample.all() or can_leave_out))
+    return (ample if is_enough else sizes > 0), is_enough
+
+
+def _unchecked_strata(items: ScoredItems) -> Shortage | None:
     if items.strata is None:
         return None
     shares = items.stratum_shares
@@ -141,10 +144,11 @@ def _shortage(items: ScoredItems, sizes: Ints, ample: Bools) -> Shortage | None:
     # A small stratum matters too when it holds most of what the model gave one label.
     weights = items.weights(np.arange(len(items.scores)))
     n_unseen = np.bincount(items.native, weights * unchecked[items.strata])
-    hides_label = 2 * n_unseen > np.bincount(items.native, weights)
-    if shares[unchecked].sum() > rules.MOST_UNSCORED_SHARE or (hides_label.any() and not is_many):
-        return "unchecked-strata"
-    return None
+    hides_label = (2 * n_unseen > np.bincount(items.native, weights)).any()
+    is_large = shares[unchecked].sum() > rules.MOST_UNSCORED_SHARE
+    return (
+        "unchecked-strata" if is_large or (hides_label and items.n_labels < MANY_LABELS) else None
+    )
 
 
 def _most_missed(comparison: Correction, fallback: int | None) -> int:

@@ -1,11 +1,9 @@
 """The result's section on each annotator."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from annotaudit.checks.context import Context
 from annotaudit.checks.measures.answers import (
     commonest_raw_answers,
     count_codes,
@@ -23,6 +21,7 @@ from annotaudit.table import Answers
 _MOST_DESTINATIONS = 6
 _MOST_LABELS_WITH_ZEROS = 20
 _MOST_HUMANS_IN_DETAIL = 30
+NO_FALLBACK = estimate(None, "no fallback label; name one with --fallback")
 _IS_REFERENCE = estimate(None, "part of the reference")
 
 
@@ -30,10 +29,16 @@ def model_section(
     measured: Measured, model: Judged, verdict: Verdict, class_verdicts: list[Verdict]
 ) -> Annotator:
     context, name = measured.context, model.name
+    is_ordinal = context.task.scale is not None
     given, unanswered = count_codes(context.judged[name], context.patterns.counts, context.n_labels)
     answers = next((a for a in context.task.with_role("llm") if a.name == name), None)
     by_class = unanswered_by_class(context, name, model.asked)
     counts = _confusion_counts(model.comparison, context.n_labels)
+    found, truth, units = model.quality, model.matched.reference, model.matched.units
+    reason, fallback, baseline = model.why_no_figure, measured.fallback_label, NO_FALLBACK
+    if fallback is not None:
+        baseline = estimate(units.rate(truth == fallback).interval, reason)
+    no_kappa = "constant output: both sides use one label" if len(truth) else reason
     classes = tuple(
         AnnotatorClass(
             label=context.task.labels[label],
@@ -43,7 +48,7 @@ def model_section(
             n_missed=miss.n_missed,
             miss_rate=estimate(miss.rate, miss.why_undefined),
             precision=estimate(miss.precision.rate, "no checked item got this label"),
-            false_flag_rate=estimate(miss.false_flag_rate, why_no_figure(context, model)),
+            false_flag_rate=estimate(miss.false_flag_rate, reason),
             miss_verdict=miss.verdict,
             evidence=miss.evidence,
             precision_verdict=miss.precision.verdict,
@@ -64,18 +69,20 @@ def model_section(
         classes=classes,
         raw_answers=commonest_raw_answers(context, answers) if answers else (),
         confusion=_confusion(context.task.labels, counts),
-        **_overall(measured, model),
+        accuracy=estimate(units.rate(truth == model.matched.said).interval, reason),
+        baseline_accuracy=baseline,
+        macro_f1=estimate(found.macro_f1, reason),
+        cohen_kappa=estimate(found.cohen_kappa, no_kappa),
+        weighted_kappa=estimate(found.weighted_kappa, no_kappa) if is_ordinal else None,
     )
 
 
 def reference_sections(measured: Measured) -> list[Annotator]:
     task = measured.context.task
     humans = task.with_role("human")
-    in_detail = len(humans) <= _MOST_HUMANS_IN_DETAIL
-    return [
-        *(_reference_section(measured, answers, in_detail) for answers in humans),
-        *(_reference_section(measured, answers, True) for answers in task.with_role("gold")),
-    ]
+    is_few = len(humans) <= _MOST_HUMANS_IN_DETAIL
+    people = (*humans, *task.with_role("gold"))
+    return [_reference_section(measured, one, is_few or one.role == "gold") for one in people]
 
 
 def _reference_section(measured: Measured, answers: Answers, in_detail: bool) -> Annotator:
@@ -115,16 +122,8 @@ def _reference_section(measured: Measured, answers: Answers, in_detail: bool) ->
 
 def _share(given: Ints, label: int | None) -> Estimate:
     if label is None:
-        return estimate(None, "no fallback label; name one with --fallback")
+        return NO_FALLBACK
     return estimate(wilson(given[label], given.sum()), "gave no labels")
-
-
-def why_no_figure(context: Context, model: Judged) -> str:
-    if context.evidence.kind == "none":
-        return "no reference labels"
-    if not model.comparison.covers_dataset:
-        return "cannot be estimated: a large part of the dataset has no reference labels at all"
-    return "too few items have both its label and a reference label"
 
 
 def _confusion_counts(comparison: Comparison, n_labels: int) -> Ints:
@@ -148,21 +147,3 @@ def _destinations(labels: Sequence[str], counts: Ints, label: int) -> tuple[Labe
     return tuple(
         LabelCount(label=labels[k], n=int(counts[k])) for k in commonest[:_MOST_DESTINATIONS]
     )
-
-
-def _overall(measured: Measured, model: Judged) -> dict[str, Any]:
-    context, matched = measured.context, model.comparison.weighted
-    matched = matched.where((matched.reference >= 0) & model.comparison.covers_dataset)
-    truth, units, reason = matched.reference, matched.units, why_no_figure(context, model)
-    found, scale = model.quality, context.task.scale
-    no_kappa = "constant output: both sides use one label" if len(truth) else reason
-    baseline = estimate(None, "no fallback label; name one with --fallback")
-    if measured.context.fallback:
-        baseline = estimate(units.rate(truth == measured.context.fallback.label).interval, reason)
-    return {
-        "accuracy": estimate(units.rate(truth == matched.said).interval, reason),
-        "baseline_accuracy": baseline,
-        "macro_f1": estimate(found.macro_f1, reason),
-        "cohen_kappa": estimate(found.cohen_kappa, no_kappa),
-        "weighted_kappa": None if scale is None else estimate(found.weighted_kappa, no_kappa),
-    }

@@ -23,8 +23,10 @@ def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
     doubled, double_units = merged_units(
         context, np.flatnonzero(n_humans >= 2), patterns.human_votes
     )
-    model = measured.models.get(context.train_on or "")
+    model = measured.subject
+    is_checked_only = model and len(model.comparison.plain.said) and not model.comparison.parts
     no_reference = "no reference labels"
+    alone, no_llm = estimate(None, "needs two or more LLMs"), estimate(None, "no LLM labels")
     sections = []
     for label, name in enumerate(context.task.labels):
         shares = votes[label] / n_raters
@@ -38,8 +40,8 @@ def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
             patterns.human_votes[label, doubled], n_humans[doubled], double_units
         )
         agreement, panel = measured.llm_agreement[label], measured.panels[label]
-        alone = estimate(None, "needs two or more LLMs")
         why = miss.why_undefined if miss else no_reference
+        why_unknown = "the annotator labelled only the checked items" if is_checked_only else why
         sections.append(
             TaskClass(
                 label=name,
@@ -53,19 +55,8 @@ def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
                     ceiling.interval if ceiling else None,
                     "needs 10 items of the class that two or more people labelled",
                 ),
-                n_hidden=estimate(miss.n_hidden if miss else None, _why_not_hidden(measured, why)),
+                n_hidden=estimate(miss.n_hidden, why_unknown) if miss else no_llm,
                 **{field: getattr(agreement, field, alone) for field in _AGREEMENT_FIELDS},
             )
         )
     return tuple(sections)
-
-
-def _why_not_hidden(measured: Measured, why_no_miss_rate: str) -> str:
-    model = measured.models.get(measured.context.train_on or "")
-    if model is None:
-        return "no LLM labels"
-    return (
-        why_no_miss_rate
-        if not len(model.comparison.plain.said) or model.comparison.parts
-        else ("the annotator labelled only the checked items")
-    )

@@ -71,16 +71,11 @@ def _is_wrong(context: Context, name: str, among: Ints | slice = slice(None)) ->
 def _cells(context: Context) -> Iterator[_Cells]:
     """The train-on annotator's come first."""
     patterns, width = context.patterns, context.n_labels + 1
-    first = patterns.reference.astype(np.int32) * width
+    first, last = patterns.reference.astype(np.int32) * width, context.n_labels * width
     for name in sorted(context.judged, key=lambda name: name != context.train_on):
-        codes, wrong, last = (
-            context.judged[name],
-            _is_wrong(context, name),
-            context.n_labels * width,
-        )
-        cell = np.where(
-            wrong, first + np.where(codes == TIE, np.int16(context.n_labels), codes), last
-        )
+        codes, wrong = context.judged[name], _is_wrong(context, name)
+        given = np.where(codes == TIE, np.int16(context.n_labels), codes)
+        cell = np.where(wrong, first + given, last)
         counts = totals(cell, patterns.counts * wrong, last + 1).astype(np.intp)
         yield _Cells(name, cell.astype(np.min_scalar_type(last)), counts)
 

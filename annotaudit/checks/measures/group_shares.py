@@ -24,15 +24,13 @@ def group_shares(measured: Measured, name: str, column: str) -> Iterator[GroupSh
     _, example, counts = distinct_rows([of_item, patterns.of_item], len(of_item))
     group, pattern = of_item[example], patterns.of_item[example]
     said = np.maximum(context.judged[name][pattern], -1)
-    clusters = None if patterns.groups is None else patterns.groups[pattern]
+    entries = Units(counts, None, None if patterns.groups is None else patterns.groups[pattern])
     covered = counts * context.evidence.share[pattern]
     sizes = totals(group, covered, len(values))
     why_none = _why_none(measured, name)
     sample = None if why_none else _Sample(context, group, said, pattern, covered)
     own = [np.flatnonzero((group == at) & (said >= 0)) for at in range(len(values))]
-    units = [
-        Units(counts[rows], None, None if clusters is None else clusters[rows]) for rows in own
-    ]
+    units = [*map(entries.at, own)]
     n_checked = totals(group, covered * patterns.checked[pattern], len(values))
     is_known = (n_checked >= rules.FEWEST_CLASS_ITEMS) | (n_checked == sizes)
     for label, label_name in enumerate(context.task.labels):

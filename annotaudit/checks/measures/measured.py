@@ -11,16 +11,18 @@ from annotaudit.checks.measures.agreement import measure_agreement
 from annotaudit.checks.measures.answers import asked
 from annotaudit.checks.measures.collapse import Collapse, check_collapse
 from annotaudit.checks.measures.doubts import Doubt, find_doubts
-from annotaudit.checks.measures.misses import Miss, measure_misses
+from annotaudit.checks.measures.misses import Miss, measure_misses, why_undefined
 from annotaudit.checks.measures.panel import Panel, judge_panel
 from annotaudit.checks.recovery.offsets import Offsets, check_recovery
-from annotaudit.checks.reference.comparison import Comparison
+from annotaudit.checks.reference.comparison import Comparison, Matched
 from annotaudit.schema.base import estimate
 from annotaudit.schema.measures import Agreement, Agreements
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools
 from annotaudit.stats.quality import Overall, quality
 from annotaudit.stats.significance import holm
+
+_TOO_FEW = "too few items have both its label and a reference label"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Judged:
 
     name: str
     comparison: Comparison
+    matched: Matched
+    """The weighted items that the overall figures rest on."""
+    why_no_figure: str
     quality: Overall
     misses: list[Miss]
     doubts: list[set[Doubt]]
@@ -74,6 +79,8 @@ def judge(context: Context, name: str) -> Judged:
     return Judged(
         name,
         comparison,
+        matched,
+        why_undefined(context, comparison.covers_dataset, _TOO_FEW),
         quality(matched.reference, matched.said, matched.units, context.n_labels, rng, scale),
         misses,
         find_doubts(context, name, misses),

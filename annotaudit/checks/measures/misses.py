@@ -20,6 +20,8 @@ from annotaudit.stats.poststratified import class_size_draws
 from annotaudit.stats.rules import RateVerdict, miss_verdict
 from annotaudit.stats.significance import binomial_tail, share_at_most
 
+_NO_ITEM = "no labelled item has this reference label"
+
 
 @dataclass(frozen=True)
 class Miss:
@@ -127,7 +129,7 @@ def _measure(
         n_reference=round(plain.units.total(in_class)),
         n_missed=n_missed,
         rate=rate,
-        why_undefined=_why_undefined(context, estimable),
+        why_undefined=why_undefined(context, estimable, _NO_ITEM),
         verdict=verdict,
         evidence=evidence,
         p_value=None if rate is None else p_value,
@@ -185,12 +187,11 @@ def _over_flags(matched: Matched, label: int, false_flags: Interval | None) -> b
     return humans is None or false_flags.low > humans.value
 
 
-def _why_undefined(context: Context, estimable: bool) -> str:
+def why_undefined(context: Context, estimable: bool, otherwise: str) -> str:
     if context.evidence.kind == "none":
         return "no reference labels"
-    if estimable:
-        return "no labelled item has this reference label"
-    return "cannot be estimated: a large part of the dataset has no reference labels at all"
+    blind = "cannot be estimated: a large part of the dataset has no reference labels at all"
+    return otherwise if estimable else blind
 
 
 def _class_sizes(

@@ -5,7 +5,6 @@ of the other people agree with them, and a tie is a win for both.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +18,6 @@ from annotaudit.table import TIE
 FEWEST_ITEMS = 30
 
 
-class _Person(NamedTuple):
-    """One person's labels on the items that somebody else labelled too."""
-
-    patterns: Ints
-    labels: Ints
-
-
 def alt_tests(context: Context) -> dict[str, AltTest]:
     """For each LLM, and the vote, that shares enough items with some person."""
     people = list(_people(context))
@@ -33,7 +25,8 @@ def alt_tests(context: Context) -> dict[str, AltTest]:
     return {name: test for name, test in tests.items() if test}
 
 
-def _people(context: Context) -> Iterator[_Person]:
+def _people(context: Context) -> Iterator[tuple[Ints, Ints]]:
+    """Each person's patterns and labels, on the items that somebody else labelled too."""
     patterns, weights = context.patterns, context.evidence.weights
     doubled = patterns.human_votes.sum(axis=0, dtype=np.int32) >= 2
     if weights is not None:
@@ -42,20 +35,20 @@ def _people(context: Context) -> Iterator[_Person]:
         of_record = patterns.of_item if answers.rows is None else patterns.of_item[answers.rows]
         kept = (answers.codes >= 0) & doubled[of_record]
         if kept.sum() >= FEWEST_ITEMS:
-            yield _Person(of_record[kept], answers.codes[kept])
+            yield of_record[kept], answers.codes[kept]
 
 
-def _alt_test(context: Context, codes: Ints, people: list[_Person]) -> AltTest | None:
+def _alt_test(context: Context, codes: Ints, people: list[tuple[Ints, Ints]]) -> AltTest | None:
     from statsmodels.stats.multitest import multipletests
 
     votes, epsilon = context.patterns.human_votes, context.study.epsilon
     p_values, advantages = [], []
-    for person in people:
-        said = codes[person.patterns]
+    for patterns, labels in people:
+        said = codes[patterns]
         kept = (said >= 0) | (said == TIE)
         if kept.sum() < FEWEST_ITEMS:
             continue
-        rows, own, said = person.patterns[kept], person.labels[kept], said[kept]
+        rows, own, said = patterns[kept], labels[kept], said[kept]
         persons = votes[own, rows] - 1.0
         models = np.where(said >= 0, votes[np.maximum(said, 0), rows] - 1.0 * (said == own), 0)
         units = units_of(context, rows)

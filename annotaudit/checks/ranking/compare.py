@@ -1,6 +1,7 @@
 """What `compare` adds to an audit: more candidates, paired tests, and the alternative test."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from annotaudit.candidates import KINDS, opening, spoken
 from annotaudit.checks.candidates.contexts import with_candidate
@@ -9,14 +10,14 @@ from annotaudit.checks.measures.measured import Judged, Measured, judge
 from annotaudit.checks.ranking.alt_test import FEWEST_ITEMS, alt_tests
 from annotaudit.checks.ranking.order import lead_in_words, ranked, unanswered_notes
 from annotaudit.checks.ranking.pairs import paired_tests
-from annotaudit.checks.ranking.shared_errors import Dependence, shared_errors
+from annotaudit.checks.ranking.shared_errors import shared_errors
 from annotaudit.phrases import joined, percent
 from annotaudit.schema.base import Skipped
-from annotaudit.schema.ranking import AltTest, Candidate, PairedTest, Ranking, SharedErrors
+from annotaudit.schema.ranking import AltTest, Candidate, PairedTest, Ranking
 from annotaudit.schema.result import Task
 
-_MOST_NAMED = 4
 _ADVISED_HUMANS = 3
+_named = partial(joined, most=4)
 
 
 def winner(context: Context) -> str | None:
@@ -73,12 +74,11 @@ def _ranking(
         for one in candidates
     )
     shared, dependence = shared_errors(context)
-    misled = [
-        KINDS[one.kind] for one in candidates if one.kind in KINDS and KINDS[one.kind].caution
-    ]
+    misled = [kind for one in candidates if (kind := KINDS.get(one.kind)) and kind.caution]
+    caution = " ".join(one.caution for one in misled) or "Combining them cannot remove such errors."
     notes = [
         *_combination_notes(candidates, models, task),
-        *_dependence_notes(shared, dependence, " ".join(kind.caution for kind in misled)),
+        *([f"{dependence} {caution}"] if dependence else []),
         *_alt_test_notes(alt),
         *unanswered_notes(task),
     ]
@@ -157,20 +157,6 @@ def _combination_notes(
         )
 
 
-def _dependence_notes(
-    shared: Sequence[SharedErrors], dependence: Dependence | None, caution: str
-) -> Iterator[str]:
-    if dependence is None:
-        return
-    errors = next(one for one in shared if one.label == dependence.label)
-    yield (
-        f"The models share errors on '{errors.label}' (correlation {dependence.correlation:.2f}): "
-        f"all of them missed {errors.n_missed_by_all:,} of {errors.n_reference:,} items, against "
-        f"{errors.n_expected:,.1f} by chance. "
-        + (caution or "Combining them cannot remove such errors.")
-    )
-
-
 def _alt_test_notes(tests: dict[str, AltTest]) -> Iterator[str]:
     if not tests:
         return
@@ -199,7 +185,3 @@ def _skipped(
             "person labelled too."
         )
         yield Skipped(check="alt-test", reason=reason)
-
-
-def _named(names: Sequence[str]) -> str:
-    return joined(names, _MOST_NAMED)

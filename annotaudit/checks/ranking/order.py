@@ -8,7 +8,7 @@ import numpy as np
 
 from annotaudit.candidates import opening, spoken
 from annotaudit.checks.context import Context, units_of, usable
-from annotaudit.checks.measures.annotators import why_no_figure
+from annotaudit.checks.measures.annotators import NO_FALLBACK
 from annotaudit.checks.measures.measured import Judged, Measured
 from annotaudit.phrases import joined, percent
 from annotaudit.schema.base import estimate
@@ -60,7 +60,7 @@ def _standing(context: Context, model: Judged) -> Candidate:
         key=lambda k: (misses[k].n_reference >= rules.FEWEST_CLASS_ITEMS, rates[k].value),
         default=None,
     )
-    false_flags = estimate(None, "no fallback label; name one with --fallback")
+    false_flags = NO_FALLBACK
     if fallback is not None:
         flagged = (matched.said != fallback) & (matched.said < context.n_labels)
         rate = matched.units.rate(flagged, matched.shares(fallback)).interval
@@ -69,7 +69,7 @@ def _standing(context: Context, model: Judged) -> Candidate:
         name=name,
         kind=name if context.is_derived(name) else "llm",
         rank=0,
-        macro_f1=estimate(model.quality.macro_f1, why_no_figure(context, model)),
+        macro_f1=estimate(model.quality.macro_f1, model.why_no_figure),
         worst_label=None if worst is None else context.task.labels[worst],
         worst_miss_rate=estimate(
             None if worst is None else rates[worst],

@@ -1,7 +1,5 @@
 """The errors that the LLMs share."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from annotaudit.checks.context import Context, units_of, usable
@@ -12,13 +10,8 @@ from annotaudit.stats.consensus import error_overlap
 _TELLING_CORRELATION = 0.1
 
 
-class Dependence(NamedTuple):
-    label: str
-    correlation: float
-
-
-def shared_errors(context: Context) -> tuple[list[SharedErrors], Dependence | None]:
-    """Per class, the items that every LLM missed; and the class where errors coincide most."""
+def shared_errors(context: Context) -> tuple[list[SharedErrors], str]:
+    """Per class, the items that every LLM missed; and a sentence on any where errors coincide."""
     patterns = context.patterns
     kept = usable(context) & (patterns.n_llm_votes >= 2)
     sections, dependent = [], []
@@ -43,5 +36,12 @@ def shared_errors(context: Context) -> tuple[list[SharedErrors], Dependence | No
         )
         is_real = overlap.p_value < rules.ONE_SIDED_LEVEL / context.n_labels
         if is_real and n_missed > n_expected and overlap.correlation >= _TELLING_CORRELATION:
-            dependent.append(Dependence(name, overlap.correlation))
-    return sections, max(dependent, key=lambda one: one.correlation, default=None)
+            dependent.append((overlap.correlation, sections[-1]))
+    if not dependent:
+        return sections, ""
+    correlation, most = max(dependent, key=lambda pair: pair[0])
+    return sections, (
+        f"The models share errors on '{most.label}' (correlation {correlation:.2f}): "
+        f"all of them missed {most.n_missed_by_all:,} of {most.n_reference:,} items, against "
+        f"{most.n_expected:,.1f} by chance."
+    )

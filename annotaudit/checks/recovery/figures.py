@@ -7,7 +7,7 @@ import numpy as np
 from annotaudit.schema.base import estimate
 from annotaudit.schema.recovery import ClassQuality, Margins, Quality
 from annotaudit.stats.arrays import Floats, Ints
-from annotaudit.stats.correction import Rates, error_rates, interval_of
+from annotaudit.stats.correction import Rates, error_rates
 from annotaudit.stats.crossfit import ScoredItems
 from annotaudit.stats.recovery import MANY_LABELS, Assessment
 from annotaudit.stats.rules import all_clear, miss_verdict
@@ -34,7 +34,7 @@ def quality(
         tested = comparison.labels if corrected else tested
         tally = comparison.corrected if corrected else comparison.native
         rates = error_rates(items, tested, tally, rng)
-        macro_f1 = interval_of(tally.macro_f1(comparison.judged))
+        macro_f1 = comparison.after if corrected else comparison.before
     wrong = truth != tested
     n_reference, n_missed, n_false_flags, n_labelled = (
         np.bincount(codes, minlength=len(labels)).tolist()

@@ -21,7 +21,7 @@ from annotaudit.schema.provenance import ModelRun
 from annotaudit.schema.recovery import Recovery
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Floats, Ints, generator
-from annotaudit.stats.crossfit import ScoredItems
+from annotaudit.stats.crossfit import ScoredItems, scored_rows
 from annotaudit.stats.offsets import apply_offsets
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.rules import LOWEST_MASS, VERIFIED
@@ -148,20 +148,7 @@ def scored_items(
         keys = [np.maximum(reference, -1), strata, task.groups]
         columns = [key[scores.rows] for key in keys if key is not None]
         order = np.lexsort([*columns, _fingerprints(scores)])
-    rows, sizes = scores.rows[order], None
-    if strata is not None:
-        # Items outside every stratum get one of their own, which has no weight.
-        sizes = np.append(np.bincount(strata[strata >= 0]), 0)
-        reference = np.where(strata >= 0, reference, -1)
-        strata = np.where(strata >= 0, strata.astype(np.intp), len(sizes) - 1)
-    return ScoredItems(
-        scores.values[order],
-        reference[rows],
-        strata=None if strata is None else strata[rows],
-        stratum_sizes=sizes,
-        groups=None if task.groups is None else task.groups[rows],
-        rows=rows,
-    )
+    return scored_rows(scores.values[order], scores.rows[order], reference, strata, task.groups)
 
 
 def _fitted_to(

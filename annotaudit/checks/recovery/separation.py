@@ -12,8 +12,7 @@ from annotaudit.phrases import percent
 from annotaudit.schema.base import estimate
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.schema.result import Task
-from annotaudit.stats.arrays import Floats, Ints
-from annotaudit.stats.rates import Units
+from annotaudit.stats.crossfit import ScoredItems, scored_rows
 from annotaudit.stats.separation import (
     FEWEST_ITEMS,
     SeparationVerdict,
@@ -47,16 +46,6 @@ _MEANINGS: dict[SeparationVerdict, str] = {
 }
 
 
-class _Checked(NamedTuple):
-    """The scored items that have a reference."""
-
-    positions: Ints
-    truth: Ints
-    native: Ints
-    weights: Floats | None
-    groups: Ints | None
-
-
 class _Separation(NamedTuple):
     label: int
     verdict: SeparationVerdict
@@ -67,29 +56,25 @@ class _Separation(NamedTuple):
 
 
 def with_separation(measured: Measured, task: Task) -> Task:
-    return task.with_(diagnoses=tuple(separation_diagnoses(measured.context)))
-
-
-def separation_diagnoses(context: Context) -> list[Diagnosis]:
-    """One per model with scores, about the label that it tells worst from the fallback."""
-    if context.n_labels < 2:
-        return []
-    return [_diagnose(context, each) for each in context.task.scores if len(each.rows)]
+    """A diagnosis per model with scores, about the label it tells worst from the fallback."""
+    context = measured.context
+    scored = [each for each in context.task.scores if len(each.rows) and context.n_labels >= 2]
+    return task.with_(diagnoses=tuple(_diagnose(context, each) for each in scored))
 
 
 def _diagnose(context: Context, scores: Scores) -> Diagnosis:
-    labels, native = context.task.labels, scores.values.argmax(axis=1)
-    n_said = np.bincount(native, minlength=len(labels))
-    fallback = context.safe_label
-    checked = _checked(context, scores, native)
-    sizes = np.bincount(checked.truth, minlength=len(labels))
-    hits = np.bincount(checked.truth, checked.truth == checked.native, len(labels))
+    labels, fallback = context.task.labels, context.safe_label
+    reference, strata = context.per_item(context.patterns.reference), context.item_strata()
+    items = scored_rows(scores.values, scores.rows, reference, strata, context.task.groups)
+    truth, n_said = items.reference[items.checked], np.bincount(items.native, None, len(labels))
+    sizes = np.bincount(truth, minlength=len(labels))
+    hits = np.bincount(truth, truth == items.native[items.checked], len(labels))
     recalls = hits / np.maximum(sizes, 1)
     ranked = sorted(
         (label for label in range(len(labels)) if label != fallback),
         key=lambda k: (sizes[k] < FEWEST_ITEMS, recalls[k], n_said[k]),
     )
-    found = [_measure(scores, checked, label, fallback) for label in ranked[:_MOST_ROWS]]
+    found = [_measure(items, label, fallback) for label in ranked[:_MOST_ROWS]]
     first = next((each for each in found if each.verdict != "healthy" and each.area), found[0])
     message = _message(first, labels[first.label], labels[fallback])
     if first.area and (scarce := [labels[k] for k in ranked if sizes[k] < FEWEST_ITEMS]):
@@ -118,40 +103,19 @@ def _diagnose(context: Context, scores: Scores) -> Diagnosis:
     )
 
 
-def _checked(context: Context, scores: Scores, native: Ints) -> _Checked:
-    reference = context.per_item(context.patterns.reference)[scores.rows]
-    positions, weights = np.flatnonzero(reference >= 0), None
-    if (strata := context.item_strata()) is not None:
-        positions = positions[strata[scores.rows[positions]] >= 0]
-        own = strata[scores.rows[positions]]
-        weights = np.bincount(strata[strata >= 0])[own] / np.bincount(own)[own]
-    groups = context.task.groups
-    return _Checked(
-        positions,
-        reference[positions],
-        native[positions],
-        weights,
-        None if groups is None else groups[scores.rows[positions]],
-    )
-
-
-def _measure(scores: Scores, checked: _Checked, label: int, fallback: int) -> _Separation:
-    among = np.flatnonzero((checked.truth == label) | (checked.truth == fallback))
-    is_class = checked.truth[among] == label
+def _measure(items: ScoredItems, label: int, fallback: int) -> _Separation:
+    among = np.isin(items.reference[items.checked], (label, fallback))
+    rows, odds = items.checked[among], items.scores[:, label] - items.scores[:, fallback]
+    is_class, is_right = items.reference[rows] == label, items.native[rows] == items.reference[rows]
     if min(is_class.sum(), (~is_class).sum()) < FEWEST_ITEMS:
-        width = spread(scores.values[:, label] - scores.values[:, fallback])
-        verdict = separation_verdict(None, [], width)
-        return _Separation(label, verdict, None, [], width, len(scores.rows))
-    positions = checked.positions[among]
-    values = scores.values[positions, label] - scores.values[positions, fallback]
-    weights = None if checked.weights is None else checked.weights[among]
-    groups = None if checked.groups is None else checked.groups[among]
-    units, is_right = Units(np.ones(len(among)), weights, groups), checked.native == checked.truth
-    rates = (units.rate(is_right[among], side).interval for side in (is_class, ~is_class))
+        width = spread(odds)
+        return _Separation(label, separation_verdict(None, [], width), None, [], width, len(odds))
+    units = items.units(items.checked).at(among)
+    rates = (units.rate(is_right, side).interval for side in (is_class, ~is_class))
     recalls = [rate for rate in rates if rate]
-    area, width = auc(values, is_class, weights, groups), spread(values)
+    area, width = auc(odds[rows], is_class, units.weights, units.groups), spread(odds[rows])
     verdict = separation_verdict(area, recalls, width)
-    return _Separation(label, verdict, area, recalls, width, len(among))
+    return _Separation(label, verdict, area, recalls, width, len(rows))
 
 
 def _message(found: _Separation, label: str, fallback: str) -> str:

@@ -50,12 +50,7 @@ class Matched:
         return self.where(self.said < len(self.votes))
 
     def where(self, kept: Bools) -> "Matched":
-        counts, weights, groups = self.units.counts, self.units.weights, self.units.groups
-        units = Units(
-            counts[kept],
-            None if weights is None else weights[kept],
-            None if groups is None else groups[kept],
-        )
+        units = self.units.at(kept)
         return Matched(units, self.said[kept], self.reference[kept], self.votes[:, kept])
 
 
@@ -236,11 +231,7 @@ def _match(
     ]
     _, example, counts = distinct_rows(keys, len(rows), patterns.counts[rows])
     rows = rows[example]
-    units = Units(
-        counts,
-        None if weights is None else weights[rows],
-        None if patterns.groups is None else patterns.groups[rows],
-    )
+    units = replace(Units(patterns.counts, weights, patterns.groups).at(rows), counts=counts)
     votes = patterns.reference_votes[:, rows]
     return Matched(units, said[rows], patterns.reference[rows], votes), rows
 

@@ -16,8 +16,9 @@ from annotaudit.schema.repair import Repair, RepairClass
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
-from annotaudit.stats.contrast import Contrast, contrast
-from annotaudit.stats.crossfit import ScoredItems
+from annotaudit.stats.contrast import contrast
+from annotaudit.stats.correction import Correction
+from annotaudit.stats.crossfit import scored_rows
 from annotaudit.stats.intervals import Z
 
 # Past this, an audit that was not asked to repair gives the command instead.
@@ -50,10 +51,8 @@ def with_repair(measured: Measured, task: Task) -> Task:
 
 
 def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Repair:
-    name, patterns = (
-        (context.default if context.learnt else context.train_on) or "",
-        context.patterns,
-    )
+    patterns = context.patterns
+    name = (context.default if context.learnt else context.train_on) or ""
     said = context.per_item(context.judged[name])
     tested, is_real = _contrast(context, learnt, said)
     before = next(one for one in task.annotators if one.name == name)
@@ -97,17 +96,13 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
     )
 
 
-def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Contrast, bool]:
+def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Correction, bool]:
     """The gain, and whether it is real. No label is one more outcome, which is never right."""
     rows, n_labels, strata = learnt.checked, context.n_labels, context.item_strata()
-    truth, related = context.per_item(context.patterns.reference)[rows], learnt.related[rows]
-    items = ScoredItems(
-        np.zeros((len(rows), n_labels + 1)),
-        truth,
-        None if strata is None else strata[rows],
-        None if strata is None else np.bincount(strata[strata >= 0]),
-        related if len(np.unique(related)) < len(related) else None,
-    )
+    reference = context.per_item(context.patterns.reference)
+    groups = learnt.related if len(np.unique(learnt.related[rows])) < len(rows) else None
+    items = scored_rows(np.zeros((len(rows), n_labels + 1)), rows, reference, strata, groups)
+    truth = items.reference
     before, after = (np.where(one[rows] < 0, n_labels, one[rows]) for one in (said, learnt.labels))
     judged = np.bincount(truth, minlength=n_labels + 1) > 0
     rng = context.rng("repair gain")
@@ -116,10 +111,8 @@ def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Contrast, b
     if tested.gain.low <= 0 or tested.p_value <= rules.REPAIR_LEVEL:
         return tested, tested.gain.low > 0
     # Changing a whole label for another cannot do that. It must be right more often, not by luck.
-    units, leads = (
-        units_of(context, context.patterns.of_item[rows]),
-        (after == truth) - 1.0 * (before == truth),
-    )
+    units = units_of(context, context.patterns.of_item[rows])
+    leads = (after == truth) - 1.0 * (before == truth)
     is_more_accurate = units.total(leads) > Z * np.sqrt(units.variance(leads))
     p_value = contrast(items, np.full_like(before, n_labels), after, judged, rng).p_value
     return tested, bool(is_more_accurate) and p_value <= rules.REPAIR_LEVEL

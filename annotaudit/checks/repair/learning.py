@@ -68,10 +68,8 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
         boost = 1 / np.sqrt(sizes + _PSEUDO_COUNT) * (sizes > 0)
         fits.append((fit_logit(features.of_rows(train), truth[train], priors), boost))
 
-    chances, labels = (
-        np.empty((len(related), context.n_labels), np.float32),
-        np.empty_like(reference),
-    )
+    chances = np.empty((len(related), context.n_labels), np.float32)
+    labels = np.empty_like(reference)
     for block, described in _blocks(signals, features):
         for at, (weights, boost) in enumerate(fits):
             own = fold[block] == at

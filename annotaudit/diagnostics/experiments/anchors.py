@@ -1,11 +1,8 @@
 """Anchors: can demonstrations with their labels moved on by one override what the words mean?"""
 
-from dataclasses import replace
-from typing import NamedTuple
-
 import numpy as np
 
-from annotaudit.diagnostics.case import Case, Demonstration, Request, Skip
+from annotaudit.diagnostics.case import Case, Request, Skip
 from annotaudit.diagnostics.figures import (
     MORE_ITEMS,
     estimates,
@@ -34,13 +31,6 @@ _MEANINGS = {
     "not-enough-data": f"Each label needs {rules.FEWEST_CLASS_ITEMS} items for a verdict. "
     + MORE_ITEMS,
 }
-
-
-class _Seed(NamedTuple):
-    """One draw of demonstrations, and the share of the queries that it is shown with."""
-
-    shown: list[Demonstration]
-    rows: Ints
 
 
 def requests(case: Case, model: Model) -> list[Request]:
@@ -110,7 +100,8 @@ def verdict_of(override: Interval, anchor: Interval, chance: float) -> str:
     return "anchored" if anchor.low > chance else "no-evidence"
 
 
-def _design(case: Case, model: Model) -> tuple[list[_Seed], list[int]]:
+def _design(case: Case, model: Model) -> tuple[list[Request], list[int]]:
+    """Each draw of demonstrations with its share of the queries, and how many of them fit."""
     rng = case.rng("anchors")
     draws = []
     for _ in range(N_SEEDS):
@@ -122,7 +113,7 @@ def _design(case: Case, model: Model) -> tuple[list[_Seed], list[int]]:
     turns = (np.arange(N_SEEDS)[:, None] - np.arange(len(queries))) % N_SEEDS
     owner = np.where(allowed, turns, N_SEEDS).argmin(axis=0)
     seeds = [
-        _Seed(shown, queries[(owner == number) & allowed[number]])
+        case.showing(shown, queries[(owner == number) & allowed[number]])
         for number, shown in enumerate(draws)
     ]
     seeds = [seed for seed in seeds if len(seed.rows)]
@@ -144,13 +135,13 @@ def _balanced_queries(case: Case) -> Ints:
     return np.concatenate([case.labelled[truth == label][:each] for label in range(case.n_labels)])
 
 
-def _requests(case: Case, seeds: list[_Seed], shots: list[int]) -> list[Request]:
+def _requests(case: Case, seeds: list[Request], shots: list[int]) -> list[Request]:
     zero_shot = Request(case.own_setup(), np.concatenate([seed.rows for seed in seeds]))
     return [zero_shot] + [
         _request(case, seed, k, shift) for k in shots for shift in (0, 1) for seed in seeds
     ]
 
 
-def _request(case: Case, seed: _Seed, k: int, shift: int) -> Request:
-    shown = tuple((row, (label + shift) % case.n_labels) for row, label in seed.shown[:k])
-    return Request(replace(case.own_setup(), demonstrations=shown), seed.rows)
+def _request(case: Case, seed: Request, k: int, shift: int) -> Request:
+    shown = seed.setup.demonstrations[:k]
+    return case.showing([(row, (label + shift) % case.n_labels) for row, label in shown], seed.rows)

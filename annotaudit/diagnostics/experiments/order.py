@@ -35,29 +35,27 @@ class _Series(NamedTuple):
     decides: bool = True
 
 
-class _Effect(NamedTuple):
-    series: _Series
-    changes: Interval
-    follows_cue: Interval
-    always_cued: Interval
-    rows: list[DiagnosisRow]
-    lost: str
-
-
 def requests(case: Case, model: Model) -> list[Request]:
     return [request for series in _design(case, model)[0] for request in _requests(series)]
 
 
 def diagnose(case: Case, model: Model) -> Diagnosis:
-    (design, not_varied), effects = _design(case, model), []
+    design, not_varied = _design(case, model)
+    decisive, said, rows, n_items = [], [], [], 0
     for series in design:
         try:
-            effects.append(_run(case, series, model))
+            kept = model.answered(_requests(series))
+            lost = left_out(kept.sum(), len(kept))
         except Skip as reason:
             if series.decides:
                 raise
             not_varied.append(f"{series.title} are not shown. {reason}")
-    decisive = [each.changes for each in effects if each.series.decides]
+            continue
+        changes, sentences, own = _run(case, series._replace(rows=series.rows[kept]), model)
+        decisive += [changes] * series.decides
+        said.append(sentences + lost)
+        rows += own
+        n_items = max(n_items, int(kept.sum()))
     if any(changes.low > rules.TOLERATED_CHANGES for changes in decisive):
         verdict = "order-sensitive"
         advice = "Labels from one order are partly that order's doing."
@@ -67,12 +65,10 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
         verdict, advice = "not-enough-data", "Raise --limit to settle it."
     return outcome(
         verdict=verdict,
-        message=" ".join(
-            [*(_sentences(each) + each.lost for each in effects), advice, *not_varied]
-        ),
-        n_items=max(len(each.series.rows) for each in effects),
+        message=" ".join([*said, advice, *not_varied]),
+        n_items=n_items,
         charted=("label_changes", *dict.fromkeys(series.cue for series in design)),
-        rows=tuple(row for each in effects for row in each.rows),
+        rows=tuple(rows),
     )
 
 
@@ -97,9 +93,9 @@ def _demonstration_series(case: Case, own: Setup, model: Model) -> Iterator[_Ser
     rows = case.sample[unrelated(case, case.sample, shown)][: case.costly_budget]
     if not len(rows):
         raise Skip("Every item shares a group or a text with one of them.")
-    if not model.fits(Request(replace(own, demonstrations=tuple(shown)), rows)):
+    if not model.fits(case.showing(shown, rows)):
         shown = shown[: case.n_labels]
-    if not model.fits(Request(replace(own, demonstrations=tuple(shown)), rows)):
+    if not model.fits(case.showing(shown, rows)):
         raise Skip("One of each label does not fit the model's context.")
     arrangements = _arrangements(shown, rng)
 
@@ -134,11 +130,9 @@ def _option_series(case: Case, own: Setup, _: Model) -> Iterator[_Series]:
     order = option_order(own)
     if order is None:
         raise Skip("The prompt has no list of them; write it as {{ labels }}.")
-    setups, first = {"as listed": own}, [order[0]]
     others = {order[1:] + order[:1]: "rotated", order[::-1]: "reversed"}
-    for other, name in others.items():
-        setups[name] = with_option_order(own, other)
-        first.append(other[0])
+    setups = {"as listed": own} | {name: with_option_order(own, o) for o, name in others.items()}
+    first = [each[0] for each in (order, *others)]
     rows = case.sample[: case.costly_budget]
     yield _Series("Options", "answers_first_option", rows, setups, first)
 
@@ -147,21 +141,16 @@ def _requests(series: _Series) -> list[Request]:
     return [Request(setup, series.rows) for setup in series.setups.values()]
 
 
-def _run(case: Case, series: _Series, model: Model) -> _Effect:
-    kept = model.answered(_requests(series))
-    lost, series = left_out(kept.sum(), len(kept)), series._replace(rows=series.rows[kept])
+def _run(case: Case, series: _Series, model: Model) -> tuple[Interval, str, list[DiagnosisRow]]:
+    """The share of labels that change, and the series' sentences and rows."""
     said = np.array([scores.argmax(axis=1) for scores in model.scores(_requests(series))])
     is_cued, units = said == np.array(series.cued)[:, None], case.units(series.rows)
     changes, follows_cue, always_cued = (
         units.rate(hit).interval or Interval(0, 0, 1)
         for hit in ((said != said[0]).any(axis=0), is_cued.mean(axis=0), is_cued.all(axis=0))
     )
-    rows = [
-        DiagnosisRow(
-            name=f"{series.title}: any order",
-            values=estimates(label_changes=changes, **{series.cue: follows_cue}),
-        )
-    ]
+    values = estimates(label_changes=changes, **{series.cue: follows_cue})
+    rows = [DiagnosisRow(name=f"{series.title}: any order", values=values)]
     truth = case.reference[series.rows]
     for name, own, cued in zip(series.setups, said, is_cued, strict=True):
         values = estimates(
@@ -170,21 +159,18 @@ def _run(case: Case, series: _Series, model: Model) -> _Effect:
         )
         shares = label_shares(case, series.rows, own)
         rows.append(DiagnosisRow(name=f"{series.title}: {name}", values=values, shares=shares))
-    return _Effect(series, changes, follows_cue, always_cued, rows, lost)
+    return changes, _sentences(series, changes, always_cued), rows
 
 
-def _sentences(effect: _Effect) -> str:
-    series = effect.series
+def _sentences(series: _Series, changes: Interval, always_cued: Interval) -> str:
     if not series.decides:
-        return f"With letters for label words, {percent(effect.changes.value)} change."
+        return f"With letters for label words, {percent(changes.value)} change."
     text = (
-        f"The order of the {series.title.lower()} changes the label of {rate(effect.changes)} "
+        f"The order of the {series.title.lower()} changes the label of {rate(changes)} "
         f"of {len(series.rows):,} items."
     )
-    if effect.always_cued.low > _HABIT:
+    if always_cued.low > _HABIT:
         is_option = series.cue == "answers_first_option"
         habit = "prefers the first option" if is_option else "copies the last demonstration"
-        text += (
-            f" The model {habit}, in every order, on {percent(effect.always_cued.value)} of them."
-        )
+        text += f" The model {habit}, in every order, on {percent(always_cued.value)} of them."
     return text

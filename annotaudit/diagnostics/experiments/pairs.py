@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +11,7 @@ from annotaudit.diagnostics.figures import estimates, label_shares, left_out, ou
 from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.demonstrations import draw, unrelated
 from annotaudit.interval import Interval
-from annotaudit.phrases import percent
+from annotaudit.phrases import count, percent
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Floats, Ints
@@ -20,6 +19,7 @@ from annotaudit.stats.intervals import wilson
 
 _MOST_STORED_PAIRS = 2000
 _MOST_MEMBERS = 20
+_NAMES = ("Your prompt", "With fixed demonstrations")
 _NOUNS = ("pair", "demonstrated pair")
 _ALIKE = 0.3
 # Scores are kept to six decimals, so anything less is no move.
@@ -34,7 +34,7 @@ def requests(case: Case, model: Model) -> list[Request]:
         shown = draw(case, list(range(case.n_labels)), case.rng("demonstrations for pairs"))
         is_free = unrelated(case, pairs.ravel(), shown).reshape(-1, 2).all(axis=1)
         rows = pairs[is_free][: case.costly_budget // 2].ravel()
-        request = Request(replace(own, demonstrations=tuple(shown)), rows)
+        request = case.showing(shown, rows)
         if len(rows) and model.fits(request):
             found.append(request)
     return found
@@ -53,8 +53,11 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
             lost += left_out(kept.sum(), len(kept), noun)
             rows = request.rows[kept.repeat(2)]
             runs.append((rows, model.scores([Request(request.setup, rows)])[0]))
-    measures = [_measure(case, rows, scores) for rows, scores in runs]
-    names = ("Your prompt", "With fixed demonstrations")
+    measures, table = [], []
+    for name, (rows, scores) in zip(_NAMES, runs, strict=False):
+        measures.append(_measure(case, rows, scores))
+        shares = label_shares(case, rows, scores.argmax(axis=1))
+        table.append(DiagnosisRow(name=name, values=estimates(**measures[-1]), shares=shares))
     rows, follows = runs[0][0], measures[0]["score_follows"]
     n_pairs = len(rows) // 2
     if n_pairs >= rules.FEWEST_PAIRS and follows.low > 0.5:
@@ -64,9 +67,8 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
     else:
         verdict, meaning = "not-enough-data", "It takes more pairs to tell that from a coin."
     message = (
-        f"The score moves the right way on {rate(follows)} of {n_pairs:,} "
-        f"pair{'s' * (n_pairs != 1)}, and both answers are right on "
-        f"{percent(measures[0]['answer_follows'].value)}. {meaning}{lost}"
+        f"The score moves the right way on {rate(follows)} of {count(n_pairs, 'pair')}, and both "
+        f"answers are right on {percent(measures[0]['answer_follows'].value)}. {meaning}{lost}"
     )
     if case.text_columns and _typical_likeness(case, rows.reshape(-1, 2)) < _ALIKE:
         message += " The two texts of most pairs have little in common, so they are no small edits."
@@ -76,14 +78,7 @@ def diagnose(case: Case, audited: Audited, model: Model | None) -> Diagnosis:
         n_items=len(rows),
         charted=("score_follows", "answer_follows"),
         chance=0.5,
-        rows=tuple(
-            DiagnosisRow(
-                name=name,
-                values=estimates(**own),
-                shares=label_shares(case, rows, s.argmax(axis=1)),
-            )
-            for name, own, (rows, s) in zip(names, measures, runs, strict=False)
-        ),
+        rows=tuple(table),
     )
 
 

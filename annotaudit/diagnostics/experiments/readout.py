@@ -16,7 +16,6 @@ from annotaudit.interval import Interval
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.contrast import contrast, stratified_folds
-from annotaudit.stats.correction import interval_of
 from annotaudit.stats.crossfit import N_FOLDS, ScoredItems, cross_fit, draw_folds, fitting_problem
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.unlabelled import subsampled
@@ -94,8 +93,7 @@ def _readouts(case: Case, audited: Audited, known: _ByReadout, rows: Ints) -> li
             items, rng = case.scored(rows, scores), case.rng("readout")
             own = assess_offsets(items, rng, prior=audited.prior, fallback=audited.fallback)
             if both := own.comparison:
-                before, after = (t.macro_f1(both.judged) for t in (both.native, both.corrected))
-                measures = estimates(macro_f1=interval_of(before), **{_AFTER: interval_of(after)})
+                measures = estimates(macro_f1=both.before, **{_AFTER: both.after})
                 row = row.model_copy(update={"values": measures, "verdict": own.verdict})
         found.append(row)
     return found

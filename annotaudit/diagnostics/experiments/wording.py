@@ -14,7 +14,8 @@ from annotaudit.phrases import change, percent
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.contrast import Contrast, contrast, halves, macro_f1
+from annotaudit.stats.contrast import contrast, halves, macro_f1
+from annotaudit.stats.correction import Correction
 from annotaudit.stats.crossfit import cross_fit, draw_folds, learn_offsets
 from annotaudit.stats.offsets import apply_offsets
 
@@ -50,7 +51,7 @@ class Contest:
     unanswered: str
     """What to say of the items and variants that are left out."""
 
-    def against(self, case: Case, before: Ints, after: Ints) -> Contrast:
+    def against(self, case: Case, before: Ints, after: Ints) -> Correction:
         items = case.scored(self.held_out, self.finalists[0].scores)
         return contrast(items, before, after, self.judged, case.rng("held out"))
 
@@ -210,7 +211,7 @@ def _cause(case: Case, found: Contest) -> str | None:
     return None
 
 
-def _sentences(found: Contest, verdict: str, result: Contrast, n_untested: int) -> list[str]:
+def _sentences(found: Contest, verdict: str, result: Correction, n_untested: int) -> list[str]:
     n_tried, name = len(found.screened) - 1, found.finalists[1].variant.name
     said = [
         f"The best of {n_tried} variant{'s' * (n_tried != 1)} on {len(found.choosing):,} items "
