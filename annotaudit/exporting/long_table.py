@@ -10,7 +10,9 @@ from annotaudit.tabular import LONG_COLUMNS
 def long_table(dataset: Dataset) -> pl.DataFrame:
     """`item, task, annotator, role, label, status, raw`. Only `answered` rows have a label."""
     empty = pl.DataFrame(schema=dict.fromkeys(LONG_COLUMNS, pl.String))
-    return pl.concat([empty, *(_records(task) for task in dataset.tasks if task.annotators)])
+    rows = pl.concat([empty, *(_records(task) for task in dataset.tasks if task.annotators)])
+    # A raw answer may quote its item.
+    return rows if dataset.study.examples else rows.with_columns(raw=pl.lit(None, pl.String))
 
 
 def _records(task: TaskTable) -> pl.DataFrame:

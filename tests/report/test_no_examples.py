@@ -85,6 +85,7 @@ def test_a_marker_planted_everywhere_is_in_no_file(run, tmp_path, monkeypatch, d
     for at, command in enumerate(
         [
             ["export", *given, sheet, *roles],
+            ["export", *given, sheet, *roles, "--long"],
             ["score", *given, *model],
         ]
     ):
