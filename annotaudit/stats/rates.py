@@ -73,12 +73,12 @@ class Units:
         grouped = (by_group**2).sum() * n_groups / max(n_groups - 1, 1)
         return max(1.0, float(grouped) / self._independent_variance(residuals))
 
-    def few_groups(self, among: Floats | Bools, z: float = Z) -> float:
+    def few_groups(self, among: Floats | Bools) -> float:
         """A design effect from few groups is itself unsure: the square of Student's t over z."""
         if self.groups is None or not (sizes := np.bincount(self.groups, self.mass * among)).any():
             return 1.0
         freedom = max(sizes.sum() ** 2 / (sizes**2).sum() - 1, 2)
-        return float(1 + (z**2 + 1) / (4 * freedom)) ** 2
+        return float(1 + (Z**2 + 1) / (4 * freedom)) ** 2
 
     def _independent_variance(self, residuals: Floats) -> float:
         return self.total(residuals**2 * (1 if self.weights is None else self.weights))

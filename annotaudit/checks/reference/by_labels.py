@@ -15,7 +15,6 @@ from annotaudit.stats.significance import hypergeometric_p
 
 DISPUTED = "the models"  # its values are 0 for agreed and 1 for disagreed
 _MOST_CRITERIA = 3
-_Z_OF_A_CHOICE = 2.8
 
 
 class Criterion(NamedTuple):
@@ -109,7 +108,11 @@ def _largest_excess(
                 among = (applies & (checked.counts > 0)).astype(float)
                 residuals = among * ((values == label) - hits / n_drawn)
                 inflation = checked.design_effect(residuals, among)
-                inflation *= checked.few_groups(among * (values == label), _Z_OF_A_CHOICE)
+                # A draw with few groups of the label understates that, and all the rows show it.
+                every = Units(counts * applies, groups=checked.groups)
+                alike = every.design_effect((values == label) - size / n_total) - 1
+                mates = [one.design_effect(1.0 * applies) - 1 for one in (checked, every)]
+                inflation = max(inflation, 1 + alike * mates[0] / max(mates[1], 1e-9))
             p_value = hypergeometric_p(*_deflated(hits, n_drawn, size, n_total, inflation))
             tests.append(Excess(subject, int(label), hits, n_drawn, size / n_total, p_value))
     significant = [test for test in tests if test.p_value < level / n_tests]
