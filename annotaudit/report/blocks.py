@@ -1,6 +1,6 @@
 """What a report is made of, before any output format is chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -48,6 +48,13 @@ class Table:
     """Sentences that belong to the table as a whole."""
     strong: int | None = None
     """The row to stress."""
+
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, str]], *, folded: bool = False) -> "Table":
+        """From cells by their column's name. A row may leave some out."""
+        columns = [*dict.fromkeys(name for row in rows for name in row)]
+        cells = [[row.get(name, "") for name in columns] for row in rows]
+        return cls(title, columns, cells, folded)
 
     def without_empty_columns(self) -> "Table":
         kept = [any(column) for column in zip(*self.rows, strict=True)]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from annotaudit.phrases import capital
 from annotaudit.report import numbers
-from annotaudit.report.blocks import Chart, Row, Table
+from annotaudit.report.blocks import Chart, Table
 from annotaudit.report.sections import agreement, misses, shares
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
@@ -48,52 +49,39 @@ def _misses(views: Sequence[TaskView]) -> Chart | None:
         row = misses.class_row(view, cell, others=False)
         rows.append(replace(row, label=_in_task(row.label, view, views)))
     table = [
-        [
-            named(view.task.name),
-            named(cell.label),
-            VERDICT_WORDS[cell.verdict],
-            numbers.missed(cell),
-            numbers.miss(cell),
-            view.precision(view.models[0], cell),
-        ]
+        {
+            "Task": named(view.task.name),
+            "Class": named(cell.label),
+            "Verdict": VERDICT_WORDS[cell.verdict],
+            **numbers.miss_cells(cell),
+            "Precision": view.precision(view.models[0], cell),
+        }
         for view, cell in cells
     ]
     return Chart(
         _titled(misses.title(judged[0]), judged[0], views),
         misses.READING + _left_out(len(cells)),
         rows,
-        Table("", ["Task", "Class", "Verdict", "Missed", "Miss rate", "Precision"], table),
+        Table.of("", table),
         rule=misses.accepted(judged[0].max_miss),
     )
 
 
 def _agreement(views: Sequence[TaskView]) -> Chart | None:
-    rows: list[Row] = []
-    table, titles = [], []
+    rows, table, titles = [], [], []
     for view in views:
-        for who, among in (
-            ("LLMs", view.task.agreement.llm),
-            ("People", view.task.agreement.human),
-        ):
-            if among:
-                rows.append(agreement.row(_in_task(who, view, views), among))
-                table.append([named(view.task.name), who, *agreement.figures(among)])
-                subject = "The LLMs" if who == "LLMs" else who
-                titles.append(_titled(agreement.title(subject, among, ()), view, views))
+        for who, among in agreement.panels(view).items():
+            name = capital(who.removeprefix("the "))
+            rows.append(agreement.row(_in_task(name, view, views), among))
+            table.append([named(view.task.name), name, *agreement.figures(among)])
+            titles.append(_titled(agreement.title(who, among, ()), view, views))
     if not rows:
         return None
-    columns = [
-        "Task",
-        "Among",
-        "Raw agreement",
-        "Fleiss' kappa",
-        "Krippendorff's alpha",
-        "Gwet's AC1",
-    ]
+    figures = ["Raw agreement", "Fleiss' kappa", "Krippendorff's alpha", "Gwet's AC1"]
     return Chart(
         titles[0],
         agreement.READING + _left_out(len(rows)),
         rows[:_MOST_ROWS],
-        Table("", columns, table),
+        Table("", ["Task", "Among", *figures], table),
         unit="index",
     )

@@ -48,6 +48,11 @@ def missed(cell: Counted) -> str:
     return f"{cell.n_missed:,} of {cell.n_reference:,}"
 
 
+def miss_cells(cell: Counted) -> dict[str, str]:
+    """A table's two columns on misses."""
+    return {"Missed": missed(cell), "Miss rate": miss(cell)}
+
+
 def beside_a_mark(cell: Counted) -> str:
     return f"{short_miss(cell)}, {missed(cell)}" if cell.n_reference else "none checked"
 

@@ -80,14 +80,10 @@ def _width(text: str, size: int) -> float:
             continue
         if char in "MWmw@%…" or unicodedata.east_asian_width(char) in "WF":
             ems += 1.05
+        elif char in " .,:;'ijlft()-":
+            ems += 0.38
         else:
-            ems += (
-                0.38
-                if char in " .,:;'ijlft()-"
-                else 0.63
-                if char.isascii() and not char.isupper()
-                else 0.78
-            )
+            ems += 0.63 if char.isascii() and not char.isupper() else 0.78
     return ems * size
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from annotaudit.phrases import count, percent
+from annotaudit.phrases import capital, count, percent
 from annotaudit.report import numbers
 from annotaudit.report.blocks import Block, Chart, Key, Paragraph, Row, Table, point
 from annotaudit.report.numbers import short_index, short_rate
@@ -34,6 +34,8 @@ _VERDICTS = {
 
 
 def blocks(view: TaskView) -> list[Block]:
+    if not (found := panels(view)):
+        return []
     llm, human = view.task.agreement.llm, view.task.agreement.human
     # With two classes, each one's agreement is the overall agreement.
     classes = [view.classes[label] for label in view.labels]
@@ -56,15 +58,17 @@ def blocks(view: TaskView) -> list[Block]:
             for one in charted
             if one.human_agreement
         ]
-    overall = llm or human
-    if overall is None:
-        return []
     columns = ["Among", "Class", "Raw agreement", "Fleiss' kappa", "Alpha", "AC1", "Reading"]
-    finding = title("The LLMs" if llm else "People", overall, charted if llm else [])
+    finding = title(*next(iter(found.items())), charted if llm else [])
     chart = Chart(finding, READING, rows, Table("Agreement", columns, table), unit="index")
-    groups = {"the LLMs": llm, "people": human}
-    notes = [f"Among {who}: {one.note}" for who, one in groups.items() if one and one.note]
+    notes = [f"Among {who}: {one.note}" for who, one in found.items() if one.note]
     return [chart, *map(Paragraph, notes)]
+
+
+def panels(view: TaskView) -> dict[str, Agreement]:
+    """By who agrees, where that was measured."""
+    both = {"the LLMs": view.task.agreement.llm, "people": view.task.agreement.human}
+    return {who: one for who, one in both.items() if one}
 
 
 def row(label: str, among: Agreement | TaskClass, *, strong: bool = False) -> Row:
@@ -81,7 +85,7 @@ def title(who: str, overall: Agreement, classes: Sequence[TaskClass]) -> str:
     raw, kappa = overall.raw.value, overall.fleiss_kappa.value
     if raw is None:
         return f"Agreement is {numbers.undefined(overall.raw)}"
-    agree = f"{who} agree {percent(raw)} of the time"
+    agree = f"{capital(who)} agree {percent(raw)} of the time"
     if kappa is None:
         return f"{agree}, and kappa is {numbers.undefined(overall.fleiss_kappa)}"
     if classes and _kappa(classes[0]) < min(0.4, kappa - 0.1):

@@ -128,19 +128,13 @@ def _experiment(view: TaskView, diagnosis: Diagnosis) -> list[Block]:
     if not diagnosis.rows:
         return [Paragraph(f"{title}. {diagnosis.message}")]
     measures = list(dict.fromkeys(name for row in diagnosis.rows for name in row.values))
-    judged = any(row.verdict for row in diagnosis.rows)
-    table = Table(
-        f"{capital(diagnosis.name)}, on {count(diagnosis.n_items, 'item')}",
-        ["Condition", *map(_measure, measures), *["Verdict"] * judged],
-        [
-            [
-                row.name,
-                *(index(row.values[name]) if name in row.values else "" for name in measures),
-                *[(row.verdict or "").replace("-", " ")] * judged,
-            ]
-            for row in diagnosis.rows
-        ],
-    )
+    cells = [
+        {"Condition": row.name}
+        | {_measure(one): index(row.values[one]) if one in row.values else "" for one in measures}
+        | ({"Verdict": row.verdict.replace("-", " ")} if row.verdict else {})
+        for row in diagnosis.rows
+    ]
+    table = Table.of(f"{capital(diagnosis.name)}, on {count(diagnosis.n_items, 'item')}", cells)
     keys = {
         name: Key(_measure(name), _SHAPES[at % 4], f"c{at % 5 + 1}")
         for at, name in enumerate(diagnosis.charted)

@@ -1,8 +1,10 @@
 """What a classifier trained on these labels would inherit."""
 
+from itertools import product
+
 from annotaudit.phrases import capital
 from annotaudit.report.blocks import Block, Chart, Key, Row, Table, point
-from annotaudit.report.numbers import beside_a_mark, index, miss, missed, rate, short_miss
+from annotaudit.report.numbers import beside_a_mark, index, miss_cells, rate, short_miss
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.measures import Downstream
@@ -19,39 +21,29 @@ def blocks(view: TaskView) -> list[Block]:
     if not classifiers:
         return []
     rows, by_class = [], []
-    for label in view.labels:
-        for one in classifiers:
-            for cell in (cell for cell in one.classes if cell.label == label):
-                source = capital(_source(view, one))
-                marks = point(_KEYS[one.trained_on], cell.miss_rate)
-                rows.append(Row(source, marks, beside_a_mark(cell), f"Class {named(label)}"))
-                by_class.append(
-                    [source, named(label), missed(cell), miss(cell), rate(cell.precision)]
-                )
+    for label, one in product(view.labels, classifiers):
+        for cell in (cell for cell in one.classes if cell.label == label):
+            source = capital(_source(view, one))
+            marks = point(_KEYS[one.trained_on], cell.miss_rate)
+            rows.append(Row(source, marks, beside_a_mark(cell), f"Class {named(label)}"))
+            cells = miss_cells(cell) | {"Precision": rate(cell.precision)}
+            by_class.append({"Trained on": source, "Class": named(label), **cells})
     overall = [
-        [
-            capital(_source(view, one)),
-            f"{one.n_train:,}",
-            f"{one.n_test:,}",
-            index(one.macro_f1),
-            rate(one.accuracy),
-        ]
+        {
+            "Trained on": capital(_source(view, one)),
+            "Training items": f"{one.n_train:,}",
+            "Test items": f"{one.n_test:,}",
+            "Macro-F1": index(one.macro_f1),
+            "Accuracy": rate(one.accuracy),
+        }
         for one in classifiers
     ]
     reading = (
         "The miss rates of a quick text classifier, trained on each set of labels "
         "and tested on held-out reference labels."
     )
-    columns = ["Trained on", "Class", "Missed", "Miss rate", "Precision"]
-    return [
-        Chart(inherited(view), reading, rows, Table("Each classifier's misses", columns, by_class)),
-        Table(
-            "Each classifier overall",
-            ["Trained on", "Training items", "Test items", "Macro-F1", "Accuracy"],
-            overall,
-            folded=True,
-        ),
-    ]
+    chart = Chart(inherited(view), reading, rows, Table.of("Each classifier's misses", by_class))
+    return [chart, Table.of("Each classifier overall", overall, folded=True)]
 
 
 def inherited(view: TaskView) -> str:

@@ -1,21 +1,23 @@
 """Each label's share in each group, before and after allowing for the annotator's errors."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from annotaudit.phrases import points
 from annotaudit.report.blocks import Block, Chart, Key, Row, Table, point
 from annotaudit.report.numbers import difference, rate, short_rate
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
-from annotaudit.schema.measures import GroupShare
+from annotaudit.schema.measures import GroupShare, Slice
 
+_Part = TypeVar("_Part", GroupShare, Slice)
 _RAW, _CORRECTED = Key("As labelled", "ring", "muted"), Key("Corrected", "dot", "c1")
 _DIFFERENCE = Key("Corrected share minus that of the rest", "dot", "c2")
 
 
 def blocks(view: TaskView) -> list[Block]:
     found: list[Block] = []
-    for shares in _by_column(view):
+    for shares in by_column(view.task.group_shares):
         charted = _telling(view, shares)
         found.append(_shares(view, charted, table(shares)))
         if known := [one for one in charted if one.difference.value is not None]:
@@ -24,11 +26,11 @@ def blocks(view: TaskView) -> list[Block]:
 
 
 def tables(view: TaskView) -> list[Table]:
-    return [*map(table, _by_column(view))]
+    return [*map(table, by_column(view.task.group_shares))]
 
 
 def widest_gaps(view: TaskView) -> Iterator[str]:
-    for shares in _by_column(view):
+    for shares in by_column(view.task.group_shares):
         if known := [one for one in _telling(view, shares) if one.difference.value is not None]:
             yield _widest(known)
 
@@ -39,27 +41,25 @@ def _telling(view: TaskView, shares: Sequence[GroupShare]) -> list[GroupShare]:
     return [one for label in labels for one in shares if one.label == label]
 
 
-def _by_column(view: TaskView) -> list[list[GroupShare]]:
-    columns: dict[str, list[GroupShare]] = {}
-    for one in view.task.group_shares:
-        columns.setdefault(one.column, []).append(one)
-    return [*columns.values()]
+def by_column(parts: Sequence[_Part]) -> list[list[_Part]]:
+    """Those of each --by column."""
+    columns = dict.fromkeys(one.column for one in parts)
+    return [[one for one in parts if one.column == column] for column in columns]
 
 
 def table(shares: Sequence[GroupShare]) -> Table:
+    column = named(shares[0].column)
     rows = [
-        [
-            named(one.value),
-            named(one.label),
-            rate(one.raw),
-            rate(one.corrected),
-            difference(one.difference),
-        ]
+        {
+            column: named(one.value),
+            "Label": named(one.label),
+            "Raw share": rate(one.raw),
+            "Corrected share": rate(one.corrected),
+            "Difference from the rest": difference(one.difference),
+        }
         for one in shares
     ]
-    column = named(shares[0].column)
-    columns = [column, "Label", "Raw share", "Corrected share", "Difference from the rest"]
-    return Table(f"Each label's share by {column}", columns, rows)
+    return Table.of(f"Each label's share by {column}", rows)
 
 
 def _end(rows: Sequence[Row]) -> float:

@@ -90,23 +90,20 @@ def _rows_by_model(view: TaskView) -> list[Row]:
 
 def table(view: TaskView, *, in_full: bool = True) -> Table:
     rows = [
-        [
-            view.name(model.name),
-            named(label),
-            numbers.missed(cell),
-            numbers.miss(cell),
-            view.precision(model, cell),
-            numbers.rate(cell.false_flag_rate) * in_full,
-            VERDICT_WORDS[cell.verdict] * in_full,
-            _EVIDENCE[cell.evidence] * in_full,
-        ]
+        {
+            "Annotator": view.name(model.name),
+            "Class": named(label),
+            **numbers.miss_cells(cell),
+            "Precision": view.precision(model, cell),
+            "False-flag rate": numbers.rate(cell.false_flag_rate) * in_full,
+            "Verdict": VERDICT_WORDS[cell.verdict] * in_full,
+            "Evidence": _EVIDENCE[cell.evidence] * in_full,
+        }
         for model in view.models
         for label in view.labels
         if (cell := view.cell(model, label))
     ]
-    columns = "Annotator, Class, Missed, Miss rate, Precision, False-flag rate, Verdict, Evidence"
-    title = "Each annotator's misses and precision, by class"
-    return Table(title, columns.split(", "), rows).without_empty_columns()
+    return Table.of("Each annotator's misses and precision, by class", rows).without_empty_columns()
 
 
 def _whole_dataset(view: TaskView) -> Table:
@@ -114,16 +111,11 @@ def _whole_dataset(view: TaskView) -> Table:
     for label in view.labels:
         entry = view.classes[label]
         hidden = entry.n_hidden
-        amount = (
-            numbers.undefined(hidden)
-            if hidden.value is None
-            else f"{hidden.value:,.0f} ({hidden.low:,.0f} to {hidden.high:,.0f})"
-        )
-        if hidden.value is not None and hidden.low == hidden.high:
-            amount = f"{hidden.value:,.0f}"
+        amount = numbers.undefined(hidden) if hidden.value is None else f"{hidden.value:,.0f}"
+        if hidden.low != hidden.high:
+            amount += f" ({hidden.low:,.0f} to {hidden.high:,.0f})"
         ceiling = "" if entry.human_miss_rate.value is None else numbers.rate(entry.human_miss_rate)
         rows.append([named(label), amount, numbers.rate(entry.prevalence), ceiling])
     columns = ["Class", "Hidden items", "Prevalence", "Human ceiling"]
-    return Table(
-        f"Each class in {view.population}", columns, rows, folded=True
-    ).without_empty_columns()
+    title = f"Each class in {view.population}"
+    return Table(title, columns, rows, folded=True).without_empty_columns()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from annotaudit.report import numbers
 from annotaudit.report.blocks import Table
+from annotaudit.report.sections.agreement import panels
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
 from annotaudit.report.verdict_words import VERDICT_WORDS
@@ -50,11 +51,8 @@ def drift(view: TaskView) -> str:
 
 def agreement(view: TaskView) -> Iterator[str]:
     """Raw agreement beside kappa: among the LLMs, then among people."""
-    for who, among in (
-        ("the LLMs", view.task.agreement.llm),
-        ("people", view.task.agreement.human),
-    ):
-        if among and among.raw.value is not None:
+    for who, among in panels(view).items():
+        if among.raw.value is not None:
             raw, kappa = numbers.rate(among.raw), numbers.index(among.fleiss_kappa)
             yield closed(f"among {who}, raw agreement is {raw} and Fleiss' kappa is {kappa}")
 

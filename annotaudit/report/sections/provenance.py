@@ -13,17 +13,13 @@ _MOST_PROMPTS = 30
 def blocks(provenance: Provenance) -> list[Block]:
     found: list[Block] = []
     if provenance.ledger:
-        counts = ("read", "matched", "unmatched", "duplicated", "merged", "empty")
+        counts = ("matched", "unmatched", "duplicated", "merged", "empty")
         rows = [
-            [
-                named(entry.file),
-                entry.format,
-                *(f"{getattr(entry, f'n_{one}'):,}" for one in counts),
-            ]
+            {"File": named(entry.file), "Format": entry.format, "Rows read": f"{entry.n_read:,}"}
+            | {one.capitalize(): f"{getattr(entry, f'n_{one}'):,}" for one in counts}
             for entry in provenance.ledger
         ]
-        columns = ["File", "Format", "Rows read", *map(str.capitalize, counts[1:])]
-        found.append(Table("What became of every row", columns, rows))
+        found.append(Table.of("What became of every row", rows))
     if provenance.notes:
         found.append(Bullets("Guesses and notes", provenance.notes))
     if notes := by_annotator(provenance.study.get("model_note", ())):
@@ -31,21 +27,20 @@ def blocks(provenance: Provenance) -> list[Block]:
             Bullets("The models", [f"{named(name)}: {one}" for name, one in notes.items()])
         )
     if provenance.runs:
-        columns = ["Annotator", "Task", "Model", "Revision", "Back end", "Label words", "Texts cut"]
-        found.append(Table("How the scores were made", columns, [*map(_run, provenance.runs)]))
+        found.append(Table.of("How the scores were made", [*map(_run, provenance.runs)]))
     return [*found, *prompts(provenance)]
 
 
-def _run(run: ModelRun) -> list[str]:
-    return [
-        named(run.annotator),
-        named(run.task),
-        run.model or NOT_RECORDED,
-        named(run.revision) if run.revision else NOT_RECORDED,
-        ", ".join(filter(None, [run.backend, run.dtype])) or NOT_RECORDED,
-        joined([named(word) for word in run.label_words]) or NOT_RECORDED,
-        f"{run.n_shortened:,}",
-    ]
+def _run(run: ModelRun) -> dict[str, str]:
+    return {
+        "Annotator": named(run.annotator),
+        "Task": named(run.task),
+        "Model": run.model or NOT_RECORDED,
+        "Revision": named(run.revision) if run.revision else NOT_RECORDED,
+        "Back end": ", ".join(filter(None, [run.backend, run.dtype])) or NOT_RECORDED,
+        "Label words": joined([named(word) for word in run.label_words]) or NOT_RECORDED,
+        "Texts cut": f"{run.n_shortened:,}",
+    }
 
 
 def prompts(provenance: Provenance) -> list[Verbatim]:

@@ -91,18 +91,17 @@ def worst_mark(view: TaskView, one: Candidate) -> str:
 
 def table(view: TaskView, ranking: Ranking) -> Table:
     rows = [
-        [
-            f"{one.rank}. {view.name(one.name)}",
-            index(one.macro_f1),
-            named(one.worst_label or ""),
-            rate(one.worst_miss_rate) + worst_mark(view, one),
-            rate(one.false_flag_rate),
-            price(one),
-        ]
+        {
+            "Candidate": f"{one.rank}. {view.name(one.name)}",
+            "Macro-F1": index(one.macro_f1),
+            "Worst class": named(one.worst_label or ""),
+            "Miss rate": rate(one.worst_miss_rate) + worst_mark(view, one),
+            "False-flag rate": rate(one.false_flag_rate),
+            "Price": price(one),
+        }
         for one in ranking.candidates
     ]
-    columns = ["Candidate", "Macro-F1", "Worst class", "Miss rate", "False-flag rate", "Price"]
-    return Table("The ranking", columns, rows).without_empty_columns()
+    return Table.of("The ranking", rows).without_empty_columns()
 
 
 def chart(view: TaskView, ranking: Ranking) -> Chart:
@@ -121,62 +120,57 @@ def chart(view: TaskView, ranking: Ranking) -> Chart:
 
 def _scores(view: TaskView) -> Table:
     rows = [
-        [
-            view.name(one.name),
-            index(one.macro_f1),
-            rate(one.accuracy),
-            rate(one.baseline_accuracy),
-            index(one.cohen_kappa),
-            index(one.weighted_kappa) if one.weighted_kappa else "",
-        ]
+        {
+            "Annotator": view.name(one.name),
+            "Macro-F1": index(one.macro_f1),
+            "Accuracy": rate(one.accuracy),
+            "Always fallback": rate(one.baseline_accuracy),
+            "Cohen's kappa": index(one.cohen_kappa),
+            "Weighted kappa": index(one.weighted_kappa) if one.weighted_kappa else "",
+        }
         for one in view.models
     ]
-    columns = "Annotator, Macro-F1, Accuracy, Always fallback, Cohen's kappa, Weighted kappa"
-    title = "Each annotator against the reference"
-    return Table(title, columns.split(", "), rows).without_empty_columns()
+    return Table.of("Each annotator against the reference", rows).without_empty_columns()
 
 
 def _tests(view: TaskView, ranking: Ranking) -> list[Block]:
     pairs = [
-        [
-            view.name(test.first),
-            view.name(test.second),
-            f"{test.n_items:,}",
-            index(test.difference, signed=True),
-            numbers.p_value(test.p_value),
-            "they differ" if test.differ else "cannot be told apart",
-        ]
+        {
+            "First": view.name(test.first),
+            "Second": view.name(test.second),
+            "Items": f"{test.n_items:,}",
+            "Lead in macro-F1": index(test.difference, signed=True),
+            "P-value": numbers.p_value(test.p_value),
+            "Reading": "they differ" if test.differ else "cannot be told apart",
+        }
         for test in ranking.tests
     ]
     shared = [
-        [
-            named(one.label),
-            f"{one.n_missed_by_all:,} of {one.n_reference:,}",
-            f"{one.n_expected:,.1f}",
-        ]
+        {
+            "Class": named(one.label),
+            "Missed by every model": f"{one.n_missed_by_all:,} of {one.n_reference:,}",
+            "Expected if they erred independently": f"{one.n_expected:,.1f}",
+        }
         for one in ranking.shared_errors
     ]
-    pair_columns = ["First", "Second", "Items", "Lead in macro-F1", "P-value", "Reading"]
-    shared_columns = ["Class", "Missed by every model", "Expected if they erred independently"]
-    tables = [
-        Table("Paired tests, corrected for their number", pair_columns, pairs, folded=True),
-        Table("Errors that the models share", shared_columns, shared, folded=True),
-    ]
-    return [table for table in tables if table.rows]
+    both = {
+        "Paired tests, corrected for their number": pairs,
+        "Errors that the models share": shared,
+    }
+    return [Table.of(title, rows, folded=True) for title, rows in both.items() if rows]
 
 
 def _alt_test(view: TaskView) -> list[Block]:
     rows = [
-        [
-            view.name(one.name),
-            "yes" if test.winning_rate >= 0.5 else "not shown",
-            decimal(test.winning_rate),
-            decimal(test.advantage_probability),
-            f"{test.n_humans:,}",
-            f"{test.epsilon:g}",
-        ]
+        {
+            "Annotator": view.name(one.name),
+            "Can replace a rater": "yes" if test.winning_rate >= 0.5 else "not shown",
+            "Winning rate": decimal(test.winning_rate),
+            "Advantage": decimal(test.advantage_probability),
+            "Raters": f"{test.n_humans:,}",
+            "Epsilon": f"{test.epsilon:g}",
+        }
         for one in view.models
         if (test := one.alt_test)
     ]
-    columns = ["Annotator", "Can replace a rater", "Winning rate", "Advantage", "Raters", "Epsilon"]
-    return [Table("The alternative annotator test", columns, rows)] if rows else []
+    return [Table.of("The alternative annotator test", rows)] if rows else []

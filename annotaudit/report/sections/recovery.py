@@ -9,7 +9,7 @@ from annotaudit.report.numbers import decimal, index, mark, rate, short_miss, sh
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
 from annotaudit.schema.base import Estimate
-from annotaudit.schema.recovery import ClassQuality, Margins, Quality, Recovery
+from annotaudit.schema.recovery import ClassQuality, Margins, Recovery
 
 BADGES = {
     "recovered": ("pass", "Recovered"),
@@ -27,6 +27,7 @@ _EFFECTS = {
     "not-enough-data": "are not shown to help",
     "unverified": "cannot be checked without reference labels",
 }
+_MEETS = {True: "yes", False: "no", None: "unknown"}
 _FITTED_TO = {
     "human-shares": "the reference's label shares",
     "prevalence": "the corrected prevalence",
@@ -95,9 +96,8 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
     """What the best offsets do, with a table if they help."""
     if not (recovery := next(iter(best_first(view)), None)):
         return None
-    said = Paragraph(
-        closed(outcome(view, recovery)), (BADGES[recovery.verdict][0], in_a_word(recovery))
-    )
+    badge = BADGES[recovery.verdict][0], in_a_word(recovery)
+    said = Paragraph(closed(outcome(view, recovery)), badge)
     if recovery.verdict in _EFFECTS:
         return said, None
     pairs = _pairs(recovery)
@@ -132,24 +132,19 @@ def likeness(recovery: Recovery) -> str:
 
 
 def _before_and_after(recovery: Recovery) -> Table:
-    def rows(stage: str, quality: Quality) -> list[list[str]]:
-        return [
-            [
-                named(one.label),
-                stage,
-                numbers.missed(one),
-                numbers.miss(one),
-                f"{one.n_false_flags:,}",
-                rate(one.precision),
-                percent(one.share),
-            ]
-            for one in quality.classes
-        ]
-
-    pairs = zip(rows("before", recovery.native), rows("after", recovery.corrected), strict=False)
-    columns = ["Class", "Offsets", "Missed", "Miss rate", "False flags", "Precision", "Share"]
-    title = f"{named(recovery.annotator)} before and after offsets"
-    return Table(title, columns, [row for pair in pairs for row in pair], folded=True)
+    rows = [
+        {
+            "Class": named(one.label),
+            "Offsets": stage,
+            **numbers.miss_cells(one),
+            "False flags": f"{one.n_false_flags:,}",
+            "Precision": rate(one.precision),
+            "Share": percent(one.share),
+        }
+        for pair in _pairs(recovery)
+        for stage, one in zip(("before", "after"), pair, strict=True)
+    ]
+    return Table.of(f"{named(recovery.annotator)} before and after offsets", rows, folded=True)
 
 
 def _histogram(view: TaskView, recovery: Recovery, margins: Margins) -> Histogram:
@@ -165,49 +160,37 @@ def _histogram(view: TaskView, recovery: Recovery, margins: Margins) -> Histogra
         "An offset is added to a label's score on every item, to undo the model's lean."
     )
     series = [
-        (
-            Key(f"Reference is {label}: {count(sum(margins.in_class), 'item')}", "bar", "c1"),
-            margins.in_class,
-        ),
-        (
-            Key(f"Any other label: {count(sum(margins.others), 'item')}", "bar", "c7"),
-            margins.others,
-        ),
+        (Key(f"{side}: {count(sum(counts), 'item')}", "bar", colour), counts)
+        for side, colour, counts in (
+            (f"Reference is {label}", "c1", margins.in_class),
+            ("Any other label", "c7", margins.others),
+        )
     ]
     return Histogram(capital(title), reading, margins.edges, series, margins.threshold)
 
 
 def _details(recovery: Recovery) -> Table:
-    mass = recovery.label_mass
-    rows = [
-        ["Items scored", f"{recovery.n_scored:,}, of which {recovery.n_reference:,} are checked"],
-        ["Macro-F1 before", index(recovery.native.macro_f1)],
-        ["Macro-F1 after", index(recovery.corrected.macro_f1)],
-        ["Gain in macro-F1", index(recovery.gain, signed=True)],
-        ["Lift", index(recovery.lift, signed=True)],
-        ["P-value", numbers.p_value(recovery.p_value)],
-        ["Accuracy before", rate(recovery.native.accuracy)],
-        ["Accuracy after", rate(recovery.corrected.accuracy)],
-        ["Verdict of each split into folds", ", ".join(recovery.split_verdicts)],
-        ["Left out of macro-F1", joined([*map(named, recovery.left_out)])],
-        ["Labels changed", f"{recovery.n_changed:,}"],
-        ["Held back by tied scores", f"{recovery.n_off_target:,}" * bool(recovery.n_off_target)],
-        [
-            "Meets the accepted miss rate",
-            {True: "yes", False: "no", None: "unknown"}[recovery.meets_max_miss],
-        ],
-        ["Rerun matches the stored label", rate(recovery.stored_match)],
-        ["Probability on the labels", "" if mass is None else percent(mass)],
-        [
-            "Scores outside the server's list",
-            percent(recovery.censored_rate) * bool(recovery.censored_rate),
-        ],
-        ["Offsets fitted to", _FITTED_TO[recovery.fitted_to]],
-        *(
-            [f"Offset of {named(label)}", f"{value:+.3f}"]
-            for label, value in recovery.offsets.items()
-        ),
-    ]
-    rows = [row for row in rows if row[1]]
+    mass, censored = recovery.label_mass, recovery.censored_rate
+    rows = {
+        "Items scored": f"{recovery.n_scored:,}, of which {recovery.n_reference:,} are checked",
+        "Macro-F1 before": index(recovery.native.macro_f1),
+        "Macro-F1 after": index(recovery.corrected.macro_f1),
+        "Gain in macro-F1": index(recovery.gain, signed=True),
+        "Lift": index(recovery.lift, signed=True),
+        "P-value": numbers.p_value(recovery.p_value),
+        "Accuracy before": rate(recovery.native.accuracy),
+        "Accuracy after": rate(recovery.corrected.accuracy),
+        "Verdict of each split into folds": ", ".join(recovery.split_verdicts),
+        "Left out of macro-F1": joined([*map(named, recovery.left_out)]),
+        "Labels changed": f"{recovery.n_changed:,}",
+        "Held back by tied scores": f"{recovery.n_off_target:,}" * bool(recovery.n_off_target),
+        "Meets the accepted miss rate": _MEETS[recovery.meets_max_miss],
+        "Rerun matches the stored label": rate(recovery.stored_match),
+        "Probability on the labels": "" if mass is None else percent(mass),
+        "Scores outside the server's list": percent(censored) if censored else "",
+        "Offsets fitted to": _FITTED_TO[recovery.fitted_to],
+    }
+    offsets = [(f"Offset of {named(one)}", f"{by:+.3f}") for one, by in recovery.offsets.items()]
     title = f"Offsets and tests for {named(recovery.annotator)}"
-    return Table(title, ["Measure", "Value"], rows, folded=True)
+    known = [row for row in (*rows.items(), *offsets) if row[1]]
+    return Table(title, ["Measure", "Value"], known, folded=True)

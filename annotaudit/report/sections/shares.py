@@ -72,14 +72,8 @@ def _table(view: TaskView) -> Table:
         checked, corrected = numbers.rate(entry.human_share), numbers.rate(entry.prevalence)
         rows.append(["Reference, as checked", named(label), f"{entry.n_reference:,}", checked])
         if view.task.reference.sampling != "all-items":
-            rows.append(
-                [
-                    f"Reference, {view.population.removeprefix('the ')}",
-                    named(label),
-                    "estimated",
-                    corrected,
-                ]
-            )
+            whole = f"Reference, {view.population.removeprefix('the ')}"
+            rows.append([whole, named(label), "estimated", corrected])
     rows += [
         [view.name(model.name), named(cell.label), f"{cell.n_labelled:,}", numbers.rate(cell.share)]
         for model in view.models

@@ -5,12 +5,14 @@ from dataclasses import replace
 from annotaudit.phrases import joined
 from annotaudit.report.blocks import Block, Chart, Key, Row, Table, point
 from annotaudit.report.numbers import beside_a_mark, miss, missed, rate, short_rate
+from annotaudit.report.sections.groups import by_column
 from annotaudit.report.sections.misses import accepted
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.base import Estimate
 from annotaudit.schema.measures import Slice
 
+_DIFFERS = {True: "yes", False: "no"}
 _KEYS = {
     True: Key("Differs from the rest", "square", "c2"),
     False: Key("No clear difference", "dot", "c1"),
@@ -18,11 +20,9 @@ _KEYS = {
 
 
 def blocks(view: TaskView) -> list[Block]:
-    columns: dict[str, list[Slice]] = {}
-    for part in view.task.slices:
-        columns.setdefault(part.column, []).append(part)
     found: list[Block] = []
-    for column, parts in columns.items():
+    for parts in by_column(view.task.slices):
+        column = parts[0].column
         if view.has_reference:
             found.append(_misses(view, column, parts))
         if view.task.fallback is not None:
@@ -56,13 +56,7 @@ def _misses(view: TaskView, column: str, parts: list[Slice]) -> Chart:
         if cell.label == label
     ]
     table = [
-        [
-            named(part.value),
-            named(cell.label),
-            missed(cell),
-            miss(cell),
-            "yes" if cell.differs else "no",
-        ]
+        [named(part.value), named(cell.label), missed(cell), miss(cell), _DIFFERS[cell.differs]]
         for part, cell in cells
     ]
     return Chart(
@@ -76,20 +70,11 @@ def _misses(view: TaskView, column: str, parts: list[Slice]) -> Chart:
 
 
 def _fallback(fallback: str, column: str, parts: list[Slice]) -> Chart:
-    parts = sorted(parts, key=lambda part: not part.fallback_differs)
-    rows = [
-        _row(one, one.fallback_rate, one.fallback_differs, short_rate(one.fallback_rate))
-        for one in parts
-    ]
-    table = [
-        [
-            named(part.value),
-            f"{part.n_items:,}",
-            rate(part.fallback_rate),
-            "yes" if part.fallback_differs else "no",
-        ]
-        for part in parts
-    ]
+    rows, table = [], []
+    for part in sorted(parts, key=lambda part: not part.fallback_differs):
+        share, differs = part.fallback_rate, part.fallback_differs
+        rows.append(_row(part, share, differs, short_rate(share)))
+        table.append([named(part.value), f"{part.n_items:,}", rate(share), _DIFFERS[differs]])
     return Chart(
         _title(f"The share of {named(fallback)}", column, rows),
         "How often each slice gets the fallback label. The true share may differ too.",
