@@ -4,7 +4,6 @@ from typing import Any, Unpack
 
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
-from annotaudit.api.result_files import refuse_to_lose_edits
 from annotaudit.checks.measures.cross_check import require_libraries
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.study.keywords import StudyKeywords, check_keywords
@@ -49,8 +48,7 @@ def audit(
     ('fail', 'minority-miss')
     """
     check_keywords(audit, options)
-    folder = output_folder(output)
-    refuse_to_lose_edits(folder, study)
+    folder = output_folder(output, study)
     if cross_check:
         require_libraries()
     dataset = with_rerun(load(data, study, options), folder)

@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
-from annotaudit.api.result_files import refuse_to_lose_edits
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.ranking.compare import winner
 from annotaudit.rerun.in_audit import with_rerun
@@ -43,8 +42,7 @@ def compare(
     ('big', False)
     """
     check_keywords(compare, options)
-    folder = output_folder(output)
-    refuse_to_lose_edits(folder, study)
+    folder = output_folder(output, study)
     dataset = with_rerun(load(data, study, options), folder)
     return conclude(_with_winners(dataset), folder, ["compare"])
 

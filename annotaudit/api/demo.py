@@ -8,7 +8,6 @@ import polars as pl
 from annotaudit.api.audit import audit
 from annotaudit.api.pipeline import output_folder
 from annotaudit.api.result import Result
-from annotaudit.api.result_files import refuse_to_lose_edits
 from annotaudit.files import refuse_to_overwrite, write_files
 from annotaudit.resources import bundled
 from annotaudit.study import Study
@@ -23,8 +22,7 @@ _log = logging.getLogger("annotaudit")
 
 def demo(output: Path, *, rerun: bool = False) -> Result:
     """Audit the sample. With `rerun`, one model's stored scores give way to fresh ones."""
-    folder = output_folder(output) or output
-    refuse_to_lose_edits(folder, None)
+    folder = output_folder(output, None) or output
     data, study = folder / "comments.csv", _copy_sample(folder)
     _log.info(
         "Auditing the sample: short, model-written comments that three small open models labelled "

@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack, overload
 from annotaudit import progress
 from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
-from annotaudit.api.result_files import place_for_prompt, refuse_to_lose_edits
+from annotaudit.api.result_files import place_for_prompt
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.diagnostics.case import Case
 from annotaudit.diagnostics.model import Model
@@ -89,8 +89,7 @@ def diagnose(
     ('input-dependent-but-collapsed', 'apply-offsets')
     """
     check_keywords(diagnose, options)
-    folder = output_folder(output)
-    refuse_to_lose_edits(folder, study)
+    folder = output_folder(output, study)
     dataset = load(data, study, {**options, "only": only})
     study = dataset.study
     reruns = [] if study.model is None else reruns_of(dataset, folder, dry_run=dry_run)

@@ -97,7 +97,7 @@ def _fallback_guesses(tasks: Sequence[Task]) -> Iterator[str]:
             yield f"Guessed that the fallback{guess}. Set it with --fallback."
 
 
-def output_folder(output: Output) -> Path | None:
+def output_folder(output: Output, study: StudySource) -> Path | None:
     """Refuse an unusable folder before the work rather than after it."""
     if output is None:
         return None
@@ -105,5 +105,5 @@ def output_folder(output: Output) -> Path | None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise AnnotauditError(f"{existing} is a file, and the report needs a folder. Change -o.")
-    refuse_others_files(folder)
+    refuse_others_files(folder, study)
     return folder

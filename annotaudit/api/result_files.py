@@ -42,7 +42,7 @@ _SEALS = {
 # Whether annotaudit wrote a file of the report and, where people edit such files, nobody has.
 _IS_OURS: dict[str, Callable[[Path], bool]] = {
     "result.json": lambda path: _is_a_result(path),
-    # A report's own study may have been edited, which `refuse_to_lose_edits` sees to.
+    # A report's own study may have been edited, which `_refuse_to_lose_edits` sees to.
     "study.toml": lambda path: (
         _is_sealed(path.name, _read(path)) or _is_a_result(path.with_name("result.json"))
     ),
@@ -69,7 +69,7 @@ def save(
 ) -> Path:
     """`typed` has the paths as they were given.
 
-    `over_edits` lets an edited study go, for an audit that has asked `refuse_to_lose_edits`.
+    `over_edits` lets an edited study go, for an audit that has asked `refuse_others_files`.
     """
     if folder.exists() and not folder.is_dir():
         raise AnnotauditError(f"{folder} is a file, and a report is a folder. Name one with -o.")
@@ -98,7 +98,7 @@ def save(
         ):
             del contents["study.toml"]
         elif not over_edits:
-            refuse_to_lose_edits(folder, None)
+            _refuse_to_lose_edits(folder, None)
         if is_same and (folder / "errors.csv").exists():
             contents.pop("errors.csv", None)
             stale.discard("errors.csv")
@@ -129,11 +129,12 @@ def _flags_comment(stored: StoredResult) -> str:
     return _FLAGS_COMMENT.format(flags) if flags else ""
 
 
-def refuse_others_files(folder: Path) -> None:
+def refuse_others_files(folder: Path, study: StudySource) -> None:
     """Before the work. It waits for a report that is being saved, whose files are of two ages."""
     if folder.is_dir():
         with sole_writer(folder, ()):
             refuse_to_overwrite((folder / name for name in _IS_OURS), (), _unless_ours)
+            _refuse_to_lose_edits(folder, study)
 
 
 def _unless_ours(path: Path) -> str | None:
@@ -141,7 +142,7 @@ def _unless_ours(path: Path) -> str | None:
     return None if path.name not in _IS_OURS or _IS_OURS[path.name](path) else not_ours(path)
 
 
-def refuse_to_lose_edits(folder: Path | None, source: StudySource) -> None:
+def _refuse_to_lose_edits(folder: Path, source: StudySource) -> None:
     """Edits to a report's study carry over only where it is the study that is read."""
 
     def unless_read(path: Path) -> str | None:
@@ -153,7 +154,7 @@ def refuse_to_lose_edits(folder: Path | None, source: StudySource) -> None:
             "move it, or choose another folder with -o."
         )
 
-    refuse_to_overwrite([folder / "study.toml"] if folder else [], (), unless_read)
+    refuse_to_overwrite([folder / "study.toml"], (), unless_read)
 
 
 def _are_our_errors(path: Path) -> bool:

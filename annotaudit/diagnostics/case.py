@@ -103,7 +103,7 @@ class Case:
         return self.task.items.select(joined).to_series()
 
     @cached_property
-    def kin(self) -> Ints:
+    def related(self) -> Ints:
         """A code per item. A group shares one; without groups, the copies of a text do."""
         if self.task.groups is not None:
             return self.task.groups
@@ -164,7 +164,7 @@ class Case:
         return Request(replace(self.own_setup(), demonstrations=tuple(shown)), rows)
 
     def scored(self, rows: Ints, scores: Floats) -> ScoredItems:
-        groups = self.kin if len(np.unique(self.kin[rows])) < len(rows) else None
+        groups = self.related if len(np.unique(self.related[rows])) < len(rows) else None
         return scored_rows(scores, rows, self.reference, self.strata, groups)
 
     def units(self, rows: Ints) -> Units:

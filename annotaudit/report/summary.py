@@ -10,9 +10,7 @@ from annotaudit.report.verdict_words import OPENINGS, tally
 from annotaudit.schema.base import Verdict
 from annotaudit.schema.result import StoredResult
 
-_HEADLINES: dict[Verdict, str] = {
-    "fail": "Do not train on {} yet",
-    "warn": "Use {} with care",
+_HEADLINES: dict[Verdict, str] = OPENINGS | {
     "unverified": "There is not enough evidence to trust {}",
     "pass": "{} are usable for training",
 }

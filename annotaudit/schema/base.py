@@ -66,8 +66,7 @@ class Finding(Section):
     next_step: str | None = None
     """The message's last part, on its own."""
     quotes: tuple[str, ...] = Field((), exclude_if=lambda quotes: not quotes)
-    """Values or words of the data that the message names. The card leaves them out."""
-    """The data's own values or words in the message, which --no-examples takes out."""
+    """The data's values or words in the message. The card and --no-examples leave them out."""
 
 
 class Skipped(Section):

@@ -19,6 +19,10 @@ class Rate(NamedTuple):
     def interval(self) -> Interval | None:
         return wilson(self.value * self.n, self.n)
 
+    def for_rows(self, n_rows: float) -> "Rate":
+        """As the rate of this many particular rows, which varies by chance too."""
+        return Rate(self.value, 1 / (1 / self.n + 1 / n_rows)) if self.n else self
+
 
 @dataclass(frozen=True)
 class Units:

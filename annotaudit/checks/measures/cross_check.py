@@ -1,7 +1,6 @@
 """Our kappa and alpha beside those of statsmodels and krippendorff, on the user's own data."""
 
 import importlib.util
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,18 +26,13 @@ def require_libraries() -> None:
 
 
 def with_cross_checks(measured: Measured, task: Task) -> Task:
-    return task.with_(cross_checks=tuple(_cross_checks(measured.context)))
-
-
-def _cross_checks(context: Context) -> Iterator[CrossCheck]:
-    patterns = context.patterns
+    context, patterns, found = measured.context, measured.context.patterns, []
     panels: dict[Among, Ints] = {"llm": patterns.llm_votes, "human": patterns.human_votes}
     for among, votes in panels.items():
         paired = np.flatnonzero(votes.sum(axis=0) >= 2)
-        rows = np.repeat(paired, patterns.counts[paired].astype(int))
-        if len(rows):
-            yield _fleiss(context, among, votes, rows)
-            yield _alpha(context, among, votes, rows)
+        if len(rows := np.repeat(paired, patterns.counts[paired].astype(int))):
+            found += [_fleiss(context, among, votes, rows), _alpha(context, among, votes, rows)]
+    return task.with_(cross_checks=tuple(found))
 
 
 def _fleiss(context: Context, among: Among, votes: Ints, rows: Ints) -> CrossCheck:

@@ -33,11 +33,9 @@ class _Part(NamedTuple):
 
     def _as_rate(self, miss: Miss) -> Rate:
         rate = as_rate(miss.rate if miss.n_reference >= rules.FEWEST_CLASS_ITEMS else None)
-        if not rate.n or miss.prevalence is None:
+        if miss.prevalence is None:
             return rate
-        # A post-stratified interval is about these very items, whose rate varies by chance too.
-        n_class = max(miss.prevalence.value * self.n_items, miss.n_reference)
-        return Rate(rate.value, 1 / (1 / rate.n + 1 / n_class))
+        return rate.for_rows(max(miss.prevalence.value * self.n_items, miss.n_reference))
 
 
 class Sliced(NamedTuple):

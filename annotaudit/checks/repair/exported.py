@@ -75,7 +75,7 @@ def exported_accuracy(measured: Measured, task: Task, *, force_offsets: bool = F
         # With --model, `export` scores the rest.
         share = 1 if context.study.model else recovery.n_scored / task.n_items
         rate = Rate(share * after.value + (1 - share) * rate.value, min(after.n, rate.n))
-    return estimate(_for_rows(rate, n_unchecked), "too few checked items")
+    return estimate(rate.for_rows(n_unchecked).interval, "too few checked items")
 
 
 def review_curve(
@@ -91,7 +91,7 @@ def review_curve(
     is_wrong = labels[rows] != patterns.reference[patterns.of_item[rows]]
     # By rank and not by risk: where risks tie, a cut-off would promise too much.
     before = np.cumsum(units.mass) - units.mass
-    error_rate = at_level(_for_rows(units.rate(is_wrong), n_unchecked), _BEYOND_DOUBT)
+    error_rate = at_level(units.rate(is_wrong).for_rows(n_unchecked).interval, _BEYOND_DOUBT)
     points, fewest_errors = {}, n_unchecked * error_rate.low if error_rate else 0
     for share in shares:
         seen = np.clip((share * units.mass.sum() - before) / np.maximum(units.mass, 1e-12), 0, 1)
@@ -103,7 +103,7 @@ def review_curve(
         points[n_reviewed] = ReviewPoint(
             n_reviewed=n_reviewed,
             errors_found=estimate(bounds, "no errors seen"),
-            accuracy=estimate(_for_rows(left, n_unchecked) if share < 1 else (1, 1, 1)),
+            accuracy=estimate(left.for_rows(n_unchecked).interval if share < 1 else (1, 1, 1)),
         )
     return tuple(points.values())
 
@@ -145,8 +145,3 @@ def _standing_for_unchecked(context: Context, rows: Ints) -> Units:
     if groups is not None:
         groups = np.unique(groups[rows], return_inverse=True)[1]
     return Units(np.ones(len(rows)), weights, groups)
-
-
-def _for_rows(rate: Rate, n_rows: int) -> Interval | None:
-    """The rows' own rate varies by chance too."""
-    return Rate(rate.value, 1 / (1 / rate.n + 1 / n_rows)).interval if rate.n else None

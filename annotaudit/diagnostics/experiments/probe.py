@@ -35,7 +35,7 @@ def requests(case: Case, model: Model) -> list[Request]:
     if not model.has_hidden_states:
         raise Skip("A server gives no hidden states over HTTP. Run the model without --base-url.")
     case.need_reference()
-    if not case.judged(case.sample)[1] or len(np.unique(case.kin[case.sample])) < N_FOLDS:
+    if not case.judged(case.sample)[1] or len(np.unique(case.related[case.sample])) < N_FOLDS:
         raise Skip(
             f"It needs {rules.FEWEST_FITTED_ITEMS} items of each label, from {N_FOLDS} groups or "
             f"more. {MORE_ITEMS}"
@@ -48,7 +48,7 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
     items = case.scored(rows, model.scores([request])[0])
     states = np.asarray(model.readouts(request).hidden)
     truth, rng = case.reference[rows], case.rng("probe")
-    folds = stratified_folds(truth, case.kin[rows], N_FOLDS, rng)
+    folds = stratified_folds(truth, case.related[rows], N_FOLDS, rng)
     shuffles = [rng.permutation(truth) for _ in range(_N_CONTROLS)]
     probe, *controls = _decode(states, [truth, *shuffles], folds)
 

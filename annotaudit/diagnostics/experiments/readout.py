@@ -196,7 +196,7 @@ def lexical_errors(case: Case, rows: Ints) -> Bools | None:
         max_features=_MOST_TERMS,
     ).fit_transform(texts)
     truth = case.reference[rows]
-    folds = stratified_folds(truth, case.kin[rows], N_FOLDS, case.rng("lexical"))
+    folds = stratified_folds(truth, case.related[rows], N_FOLDS, case.rng("lexical"))
     is_wrong = np.zeros(len(rows), dtype=bool)
     for held_out in (folds == fold for fold in np.unique(folds)):
         if len(np.unique(truth[~held_out])) > 1:

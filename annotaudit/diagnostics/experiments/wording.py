@@ -128,7 +128,7 @@ def _design(case: Case, model: Model) -> tuple[list[Variant], Ints, Ints]:
         raise Skip("The prompt has no sentence to leave out: give others with --try-prompt.")
     if case.reference[rows].max() < 0:
         return others, rows[: max(case.budget // 2, 1)], rows[:0]
-    is_held_out = halves(case.reference[rows], case.kin[rows], case.rng("halves"))
+    is_held_out = halves(case.reference[rows], case.related[rows], case.rng("halves"))
     if not is_held_out.any():
         raise Skip("The items are all of one group, so none can be held out.")
     return others, rows[~is_held_out], rows[is_held_out]

@@ -42,4 +42,4 @@ def unrelated(case: Case, rows: Ints, shown: Sequence[Demonstration]) -> Bools:
     """Which rows share neither a group nor a text with a demonstration."""
     examples = np.array([row for row, _ in shown], dtype=np.intp)
     same_text = case.texts.gather(rows).is_in(case.texts.gather(examples).to_list()).to_numpy()
-    return ~np.isin(case.kin[rows], case.kin[examples]) & ~same_text
+    return ~np.isin(case.related[rows], case.related[examples]) & ~same_text

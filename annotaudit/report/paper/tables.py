@@ -39,7 +39,7 @@ def _tables(view: TaskView) -> Iterator[Table]:
     for said, table in filter(None, [recovery.change(view), repair.change(view)]):
         if table:
             yield replace(table, footer=[said.text])
-    yield from groups.tables(view)
+    yield from map(groups.table, groups.by_column(view.task.group_shares))
 
 
 def _float(view: TaskView, table: Table, rows: Sequence[Sequence[str]], first: int) -> str:

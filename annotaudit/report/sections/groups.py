@@ -25,10 +25,6 @@ def blocks(view: TaskView) -> list[Block]:
     return found
 
 
-def tables(view: TaskView) -> list[Table]:
-    return [*map(table, by_column(view.task.group_shares))]
-
-
 def widest_gaps(view: TaskView) -> Iterator[str]:
     for shares in by_column(view.task.group_shares):
         if known := [one for one in _telling(view, shares) if one.difference.value is not None]:
