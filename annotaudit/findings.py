@@ -348,6 +348,56 @@ CIRCULAR_REFERENCE = FindingKind(
     },
     always_stated=True,
 )
+REGRESSION = FindingKind(
+    "regression",
+    "fail",
+    ("", "This version loses something that the baseline had"),
+    "",
+    "Keep the baseline, or read the broken items and mend the change.",
+    {
+        "worse": ("{who} is worse than the baseline: macro-F1 changes by {gain}.", ""),
+        "mixed": ("{who} is not surely worse than the baseline overall, but it loses a class.", ""),
+        "lost": ("Its miss rate of '{lost}' changes by {rise} points.", ""),
+    },
+    always_stated=True,
+)
+TUNED_ON_REFERENCE = FindingKind(
+    "tuned-on-reference",
+    "warn",
+    ("", "This version looks tuned on the checked items"),
+    "",
+    "Have people label a fresh sample (`annotaudit label`), and keep it out of the prompt.",
+    {
+        "changed": (
+            "This version fixes {n_fixed:,} of the {items} that were checked before it existed. At "
+            "the rate of the other items, about {expected} would have changed, so these look tuned "
+            "on, and cannot clear it.",
+            "",
+        ),
+        "quoted": ("The prompt quotes {items}, which the estimates leave out.", ""),
+        "may-be-errors": ("If those were quoted for being errors, the others flatter it.", ""),
+        "others": ("", "The verdict rests on the other checked items."),
+    },
+    always_stated=True,
+    is_doubt=True,
+)
+LABEL_SHIFT = FindingKind(
+    "label-shift",
+    "warn",
+    ("The share of {} has moved in the new items", "More or fewer new items have no label"),
+    "",
+    "The items or the model have changed. Have people label a small sample of the new rows "
+    "(`annotaudit label`).",
+    {
+        "label": ("{who} gives '{label}' to {after} of the {items}, against {before} before.", ""),
+        "unanswered": (
+            "{who} gives no label to {after} of the {items}, against {before} before.",
+            "",
+        ),
+        "checked": ("", "The items or the model have changed: read the new rows' errors."),
+    },
+    always_stated=True,
+)
 LABEL_MISMATCH = FindingKind(
     "label-mismatch",
     "warn",

@@ -1,13 +1,14 @@
 """The label table: one answer per item, task and annotator, stored as integer codes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from annotaudit.schema.base import Finding
+from annotaudit.schema.change import Try
 from annotaudit.schema.provenance import LedgerEntry, ModelRun
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.study import Study
@@ -49,7 +50,7 @@ class Answers:
     raw: pl.Series | None = None
     """Each record's answer as it was read (String or Categorical)."""
     votes: bool = True
-    """False for a model that was rerun on part of a dataset which other LLMs labelled."""
+    """False for a baseline, and for a model that was rerun on part of what other LLMs labelled."""
 
     def dense(self, n_items: int) -> Ints:
         """One code per item of the task."""
@@ -58,6 +59,10 @@ class Answers:
         codes = np.full(n_items, ABSENT, dtype=self.codes.dtype)
         codes[self.rows] = self.codes
         return codes
+
+    def without(self, items: Bools) -> "Answers":
+        gone = items if self.rows is None else items[self.rows]
+        return replace(self, codes=np.where(gone, MISSING, self.codes).astype(self.codes.dtype))
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,46 @@ class Scores:
     has_stored_labels: bool = True
     """False when the annotator's labels are these scores' own argmax."""
     run: ModelRun | None = None
+
+
+class Earlier(NamedTuple):
+    """An earlier version of the labels."""
+
+    name: str
+    codes: Ints
+    record: Try | None = None
+
+
+class Batch(NamedTuple):
+    is_new: Bools
+    """Whether the baseline lacks the item."""
+    counts_before: Ints
+    """The baseline's items by label, and last those with none."""
+    n_before: int
+
+
+class Tuning(NamedTuple):
+    rows: Ints
+    """Checked before this version existed."""
+    n_fixed: int
+    n_expected: float
+    """How many of them would have changed at the other items' rate."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is known of the labels' earlier versions. Arrays have an entry per item."""
+
+    baseline: Earlier | None = None
+    versions: tuple[Earlier, ...] = ()
+    number: int = 1
+    """This version's."""
+    since: Ints | None = None
+    """The number of the first version that the item judged. 0: none."""
+    batch: Batch | None = None
+    quoted: Ints | None = None
+    """The checked rows whose text is in the prompt."""
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +148,7 @@ class TaskTable:
     """The rows of a sample that people reached and gave no label, ascending."""
     unlabellable: Ints | None = None
     """The rows of a sample that people say have no right label, ascending."""
+    past: Past = Past()
 
     @property
     def n_items(self) -> int:
@@ -164,3 +210,11 @@ def group_codes(items: pl.DataFrame, column: str) -> Ints:
     alone = pl.when(group.is_null()).then(pl.col(ITEM).cast(pl.String)).alias("alone")
     keys = pl.struct(alone, group) if group.has_nulls() else pl.lit(group)
     return items.select(keys.rank("dense") - 1).to_series().cast(pl.Int32).to_numpy()
+
+
+def a_human_label(task: TaskTable) -> Ints:
+    labels = np.full(task.n_items, MISSING, dtype=np.int32)
+    for answers in task.with_role("gold") or task.with_role("human"):
+        given = np.flatnonzero(answers.codes >= 0)
+        labels[given if answers.rows is None else answers.rows[given]] = answers.codes[given]
+    return labels

@@ -7,6 +7,7 @@ from annotaudit.api.pipeline import Output, conclude, load, output_folder
 from annotaudit.api.result import Result
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.ranking.compare import winner
+from annotaudit.history.recall import with_past
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
@@ -49,7 +50,7 @@ def compare(
 
 def _with_winners(dataset: Dataset) -> Dataset:
     """The study names the winner of each task that --train-on leaves open."""
-    contexts = make_contexts(dataset)
+    contexts = make_contexts(with_past(dataset))
     picks = {one.task.name: one.wanted or winner(one) for one in contexts}
     if all(picks[one.task.name] == one.wanted or len(one.candidates) < 2 for one in contexts):
         return dataset

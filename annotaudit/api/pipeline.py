@@ -13,10 +13,14 @@ from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Check, assess
 from annotaudit.checks.candidates.contexts import context_notes, make_contexts
+from annotaudit.checks.context import Context
 from annotaudit.checks.findings.verdicts import worst
 from annotaudit.checks.measures.error_table import as_csv
 from annotaudit.checks.measures.examples import list_errors
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
+from annotaudit.history.file import History, history_text
+from annotaudit.history.recall import Trails, with_trails
+from annotaudit.history.record import recorded
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import StoredResult, Task
 from annotaudit.study.judging import by_annotator
@@ -37,6 +41,7 @@ def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
 def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check] = ()) -> Result:
     """Run the checks, and save the report if there is a folder for it."""
     _check_names(dataset)
+    dataset, trails = with_trails(dataset, folder)
     contexts = make_contexts(dataset)
     measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
     tasks, wrong = list_errors(measured, tasks)
@@ -47,6 +52,9 @@ def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check]
     study = dataset.study
     if study.random_sample is True:  # a saved study says for how many rows, as more may be added
         study = study.model_copy(update={"random_sample": max(task.n_items for task in tasks)})
+    if (n_tries := max(context.n_tries for context in contexts)) > 1:
+        study = study.model_copy(update={"tries": n_tries})
+    history = _history(trails(), contexts, tasks)
     runs = tuple(
         scores.run.model_copy(update={"annotator": scores.annotator, "task": task.name})
         for task in dataset.tasks
@@ -72,10 +80,26 @@ def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check]
         provenance=provenance,
     )
     stored = placed(stored, folder, provenance)
-    result = Result(stored, errors, is_unsaved=folder is None, typed=provenance)
+    result = Result(stored, errors, is_unsaved=folder is None, typed=provenance, history=history)
     if folder is not None:
-        save(result._stored, result._errors, provenance, folder, over_edits=True)
+        save(
+            result._stored,
+            result._errors,
+            provenance,
+            folder,
+            history_text(history),
+            over_edits=True,
+        )
     return result
+
+
+def _history(trails: Trails, contexts: Sequence[Context], tasks: Sequence[Task]) -> History:
+    found = []
+    for context, task in zip(contexts, tasks, strict=True):
+        if task.name in trails and (name := context.version):
+            codes, is_tuned = context.per_item(context.judged[name]), bool(context.task.past.tuning)
+            found.append(recorded(*trails[task.name], task, name, codes, is_tuned))
+    return History(trails=tuple(found))
 
 
 def _check_names(dataset: Dataset) -> None:

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ValidationError
 
@@ -19,6 +19,9 @@ from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import ERROR_COLUMNS, FORMAT, StoredResult, Task
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
+
+if TYPE_CHECKING:
+    from annotaudit.history.file import History
 
 
 class Result:
@@ -45,11 +48,12 @@ class Result:
         *,
         is_unsaved: bool = False,
         typed: Provenance | None = None,
+        history: "History | None" = None,
     ) -> None:
         # `errors` is errors.csv, which may hold more than the result does.
         self._stored, self._errors, self._is_unsaved = stored, errors, is_unsaved
         # The paths as they were given, which no file may hold.
-        self._typed = typed or stored.provenance
+        self._typed, self._history = typed or stored.provenance, history
         if not stored.provenance.study.get("examples", True):
             self._stored, self._errors = _without_text(stored, errors)
 
@@ -125,7 +129,12 @@ class Result:
         path, stored = Path(folder).expanduser(), self._stored
         stored = placed(stored, path, self._typed) if self._is_unsaved else stored
         stored = Result(without_full_paths(stored), self._errors)._stored
-        page = save(stored, self._errors or _errors_of(stored), self._typed, path)
+        history = None
+        if self._history:
+            from annotaudit.history.record import continued_in
+
+            history = continued_in(path, self._history)
+        page = save(stored, self._errors or _errors_of(stored), self._typed, path, history)
         self._stored, self._is_unsaved = stored, False
         return page
 
@@ -142,7 +151,9 @@ class Result:
         full = {file: str(Path(file).absolute()) for file in data_files(self._typed)}
         inputs = tuple(full.get(file, file) for file in self._typed.inputs)
         typed = self._typed.model_copy(update={"inputs": inputs})
-        return Result(stored, errors, is_unsaved=self._is_unsaved, typed=typed)
+        return Result(
+            stored, errors, is_unsaved=self._is_unsaved, typed=typed, history=self._history
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and self._stored == other._stored

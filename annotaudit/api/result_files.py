@@ -46,6 +46,9 @@ _IS_OURS: dict[str, Callable[[Path], bool]] = {
     "study.toml": lambda path: (
         _is_sealed(path.name, _read(path)) or _is_a_result(path.with_name("result.json"))
     ),
+    "history.json": lambda path: bool(
+        re.match(r'\s*\{\s*"format": ?\d+,\s*"trails"', _read(path, 100))
+    ),
     "card.md": lambda path: _is_our_card(_read(path)),
     "errors.csv": lambda path: _are_our_errors(path),
     "methods.md": lambda path: _is_sealed(path.name, _read(path)),
@@ -64,6 +67,7 @@ def save(
     errors: bytes | None,
     typed: Provenance,
     folder: Path,
+    history: str | None,
     *,
     over_edits: bool = False,
 ) -> Path:
@@ -80,6 +84,7 @@ def save(
     contents: dict[str, str | bytes] = {
         "study.toml": _sealed("study.toml", study),
         **({"errors.csv": errors} if errors else {}),
+        **({"history.json": history} if history else {}),
         "result.json": as_json,
         **pictures,
         "croissant.json": croissant(datasheet),

@@ -21,6 +21,8 @@ from annotaudit.checks.recovery.separation import with_separation
 from annotaudit.checks.reference.basis import reference_section, skipped_checks
 from annotaudit.checks.repair.advice import with_repair
 from annotaudit.checks.repair.exported import unchecked, with_exported_accuracy
+from annotaudit.checks.versions.change import measure_change
+from annotaudit.checks.versions.findings import version_findings
 from annotaudit.findings import LOW_PRECISION, UNCOVERED_ITEMS
 from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.result import Task
@@ -80,6 +82,8 @@ def _assess_task(
     for model in measured.models.values():
         findings += model_findings(measured, model, survivors)
     findings += [*task_findings(measured, failed), *sample_findings(measured)]
+    change = measure_change(context)
+    findings += version_findings(context, change)
     findings += [finding for one in measured.offsets for finding in one.findings]
     grounds = [finding for finding in findings if finding.annotator in (None, context.train_on)]
     sections, verdict = [], overall_verdict(measured, grounds, [])
@@ -107,13 +111,14 @@ def _assess_task(
         agreement=measured.agreement,
         classes=class_sections(measured),
         annotators=(*sections, *reference_sections(measured)),
+        change=change,
         recoveries=tuple(one.recovery for one in measured.offsets),
         slices=by_slice.slices,
         group_shares=by_slice.shares,
         skipped=(*skipped_checks(measured), *by_slice.skipped),
         n_unchecked=patterns.count(unchecked(context)),
         n_more_labels=more_labels_needed(
-            measured, any(f.id == UNCOVERED_ITEMS.id for f in grounds)
+            measured, context.lacks_fresh_labels or any(f.id == UNCOVERED_ITEMS.id for f in grounds)
         ),
         second_look=_hangs_on_one_person(measured, failed, grounds),
     )

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotaudit.checks.candidate import Candidate, Learnt
 from annotaudit.checks.fallback import Fallback, find_fallback
@@ -17,6 +19,8 @@ from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.study import Study
 from annotaudit.table import TaskTable
+
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Context:
     """How many independent candidates the checked items could have picked among."""
     wanted: str | None = None
     """What --train-on names, which this task may lack."""
+    n_tries: int = 1
+    """How many versions the checked items have judged."""
 
     @property
     def n_labels(self) -> int:
@@ -55,7 +61,24 @@ class Context:
 
     def clearing_level(self, name: str) -> float:
         """Less again for a candidate that may have been picked for its luck on these items."""
-        return self.level / (1 if name == self.default else self.n_choices)
+        # Whoever tries until a version passes has all the chances, and these add up to one more.
+        n_chances = max(self.n_tries * (self.n_tries - 1), 1)
+        return self.level / n_chances / (1 if name == self.default else self.n_choices)
+
+    @property
+    def version(self) -> str | None:
+        """Whose labels count as this version. Learnt ones change with every label."""
+        return self.default if self.learnt else self.train_on
+
+    @cached_property
+    def lacks_fresh_labels(self) -> bool:
+        """Whether all the checked items were tuned on."""
+        past = self.task.past
+        apart = [one for one in (past.tuning and past.tuning.rows, past.quoted) if one is not None]
+        if not apart or self.evidence.kind == "all-items":
+            return False
+        checked = np.flatnonzero(self.per_item(self.patterns.checked))
+        return not len(np.setdiff1d(checked, np.concatenate(apart)))
 
     def on(self, patterns: Patterns, ours: Ints) -> "Context":
         """For other patterns, each of which is a part of one of `ours`."""
@@ -98,7 +121,7 @@ class Context:
     def rng(self, *purpose: str) -> np.random.Generator:
         return generator(self.study.seed, self.task.name, *purpose)
 
-    def per_item(self, values: Ints) -> Ints:
+    def per_item(self, values: NDArray[_Value]) -> NDArray[_Value]:
         return values[self.patterns.of_item]
 
     def item_strata(self) -> Ints | None:

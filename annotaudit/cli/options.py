@@ -22,7 +22,7 @@ _DATA = (*(name for name in DataOptions.model_fields if name not in _REFERENCE),
 HEADINGS = {
     "Data": _DATA,
     "Reference": _REFERENCE,
-    "Target": ("train_on", "max_miss", "min_precision"),
+    "Target": ("train_on", "baseline", "tries", "max_miss", "min_precision"),
     "Comparing": ("price", "epsilon"),
     "Experiments": (*DiagnosisOptions.model_fields,),
     "Rerunning a model": (*ModelOptions.model_fields, "prior"),

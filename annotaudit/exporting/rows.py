@@ -15,6 +15,7 @@ from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.repair.exported import exported_accuracy, gone_classes
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
+from annotaudit.history.recall import with_past
 from annotaudit.phrases import count, expected_accuracy, gone_sentence
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.base import LABEL_SOURCES, Estimate
@@ -35,7 +36,7 @@ def training_rows(
 ) -> pl.DataFrame:
     with scores_folder(path) as folder:
         dataset = rerun_all(dataset, folder, lambda part: force_offsets or _recovers(part))
-    contexts = make_contexts(dataset)
+    contexts = make_contexts(with_past(dataset))
     all_measured, tasks, _ = assess(contexts, dataset.findings)
     if force_offsets:
         _check_offsets(all_measured)

@@ -10,12 +10,15 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.reference.by_labels import unevenness
+from annotaudit.checks.versions.change import is_changed
 from annotaudit.errors import AnnotauditError
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.poststratified import square_root_allocation
 from annotaudit.table import TIE, TaskTable, item_keys, key_order
+
+CHANGED = ", changed from the baseline"
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,13 @@ def draw_more(draws: list[Draw], n: int, seed: int) -> list[Draw]:
     done = np.concatenate([pool.count(pool.eligible & pool.labelled) for pool in pools])
     is_first = np.concatenate([pool.count(pool.uncovered) > 0 for pool in pools])
     quotas = square_root_allocation(sizes * is_first, done * is_first, n)
+    # Only items that changed tell two versions apart. Half of all labels keeps the verdict sound.
+    changed = np.array([name.endswith(CHANGED) for pool in pools for name in pool.names])
+    n_even = (done.sum() + n + 1) // 2 - (done + quotas) @ changed
+    n_changed = int(np.clip(n_even, 0, n - quotas.sum()))
+    quotas = quotas + square_root_allocation(
+        sizes * changed, (done + quotas) * changed, n_changed, power=1
+    )
     quotas = quotas + square_root_allocation(sizes, done + quotas, n - quotas.sum())
     ends = np.cumsum([len(pool.names) for pool in pools])[:-1]
     return [_draw(pool, own, seed) for pool, own in zip(pools, np.split(quotas, ends), strict=True)]
@@ -99,7 +109,7 @@ def stratify(contexts: Sequence[Context]) -> Draw:
     orders, n_items = [key_order(context.task) for context in contexts], contexts[0].task.n_items
     rarest, smallest = np.zeros(n_items, dtype=np.int32), np.full(n_items, np.inf)
     labelled, eligible = np.ones(n_items, dtype=bool), np.zeros(n_items, dtype=bool)
-    uncovered = np.zeros(n_items, dtype=bool)
+    uncovered, changed = np.zeros((2, n_items), dtype=bool)
     cell_names: list[str] = []
     earlier: list[Ints] = []
     for context, order in zip(contexts, orders, strict=True):
@@ -113,6 +123,8 @@ def stratify(contexts: Sequence[Context]) -> Draw:
         cell_names += names
         labelled &= ~_open(context)[pattern]
         eligible |= evidence.coverage.n_voters[pattern] > 0
+        if context.study.baseline and (old := context.task.past.baseline):
+            changed |= is_changed(old.codes[order], codes[pattern])
         if evidence.kind != "none":
             earlier.append(evidence.coverage.frame[pattern].astype(np.int8))
             if is_hand_picked(context):
@@ -120,8 +132,12 @@ def stratify(contexts: Sequence[Context]) -> Draw:
             elif evidence.strata is not None:
                 earlier.append(evidence.strata[pattern])
                 uncovered |= evidence.uncovered[pattern]
-    strata, example, _ = distinct_rows([rarest, eligible.astype(np.int8), *earlier], n_items)
-    names = [cell_names[rarest[at]] if eligible[at] else "seen by no LLM" for at in example]
+    keys: list[Ints] = [rarest, eligible.astype(np.int8), *earlier, changed.astype(np.int8)]
+    strata, example, _ = distinct_rows(keys, n_items)
+    names = [
+        cell_names[rarest[at]] + CHANGED * bool(changed[at]) if eligible[at] else "seen by no LLM"
+        for at in example
+    ]
     nothing = np.zeros(n_items, dtype=bool)
     labelled &= eligible
     return Draw((*contexts,), (*orders,), (*names,), strata, labelled, eligible, nothing, uncovered)

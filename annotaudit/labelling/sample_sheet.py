@@ -12,6 +12,7 @@ import polars as pl
 from annotaudit.candidates import KINDS, is_learnt
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.context import Context
+from annotaudit.history.recall import with_past
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
 from annotaudit.labelling.design import design_of
 from annotaudit.labelling.draw import Draw, draw_sample, is_hand_picked, lots
@@ -51,7 +52,7 @@ def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_review: bool) ->
     if is_review or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
         with scores_folder(path) as folder:
             dataset = rerun_all(dataset, folder)
-    return make_contexts(dataset)
+    return make_contexts(with_past(dataset))
 
 
 def fixed_sample(contexts: list[Context], n: int) -> tuple[list[Draw], Design]:

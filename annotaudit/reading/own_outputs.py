@@ -18,6 +18,7 @@ _REPORT = (
     "study.toml",
     "croissant.json",
     "errors.csv",
+    "history.json",
     "methods.md",
     "tables.tex",
 )

@@ -14,7 +14,12 @@ from annotaudit.report.verdict_words import OPENINGS
 from annotaudit.schema.base import VERDICTS, Finding, Verdict
 from annotaudit.schema.measures import Annotator, AnnotatorClass
 
-_DOUBTS = {"uncovered-items": "the uncovered rows", "skipped-items": "the skipped items"}
+_DOUBTS = {
+    "uncovered-items": "the uncovered rows",
+    "skipped-items": "the skipped items",
+    "tuned-on-reference": "the unchecked rows",
+}
+_OF_VERSIONS = ("regression", "label-shift")
 
 
 @dataclass
@@ -71,7 +76,7 @@ def _stated(view: TaskView, subject: Annotator, finding: Finding) -> str:
     if finding.id == "unanswered" and set(subject.unanswered) == {"tie"}:
         n_items = count(subject.unanswered["tie"], "item")
         return f"{view.who(subject.name)} gave no label to {n_items}, where the LLMs were tied"
-    if finding.id not in ("unanswered", "poor-partition", "poor-slice", *_DOUBTS):
+    if finding.id not in ("unanswered", "poor-partition", "poor-slice", *_DOUBTS, *_OF_VERSIONS):
         return title(finding)
     said = observation(finding)
     return (

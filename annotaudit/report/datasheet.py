@@ -9,7 +9,15 @@ from annotaudit.report import class_lines, summary
 from annotaudit.report.findings import merged
 from annotaudit.report.next_step import next_step
 from annotaudit.report.privacy import without_item_text, without_paths, without_raters
-from annotaudit.report.sections import downstream, evidence, groups, recovery, repair, slices
+from annotaudit.report.sections import (
+    change,
+    downstream,
+    evidence,
+    groups,
+    recovery,
+    repair,
+    slices,
+)
 from annotaudit.report.sections.provenance import NOT_RECORDED
 from annotaudit.report.task_view import TaskView, task_views
 from annotaudit.report.text import closed, named
@@ -56,6 +64,12 @@ class Datasheet:
             for line, names in sorted(
                 tasks.items(), key=lambda pair: len(pair[1]) == len(self.views)
             )
+        ]
+
+    def changes(self) -> list[str]:
+        changed = (view for view in self.views if change.is_news(view))
+        return [f"{change.headline(view)}. {change.outcome(view)}" for view in changed][
+            :_MOST_LINES
         ]
 
     def protocol(self) -> list[str]:

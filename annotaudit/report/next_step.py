@@ -15,6 +15,7 @@ from annotaudit.schema.diagnosis import Remedy
 from annotaudit.schema.repair import Repair
 
 _FIRST_SAMPLE = 300
+_SMALL_SAMPLE = 100
 
 
 def next_step(view: TaskView) -> Step:
@@ -37,12 +38,17 @@ def _choose(view: TaskView) -> Step:
             "Map the labels that are spelled differently onto each other, then audit again.",
             ("audit", "--alias", "RAW=LABEL"),
         )
+    if not view.has_reference and view.provenance.study.get("baseline") and not task.change:
+        sentence = "The baseline's labels clear no new row. Have people label a small sample."
+        return _new_sheet(view, sentence, ["-n", str(_SMALL_SAMPLE)])
     if not view.has_reference:
         return _label(view, "Have people label a blind sample.")
     if task.verdict == "pass" and is_partial(view, view.subject):
         who, n_given = view.who(task.train_on), view.subject.n_answered
         sentence = f"Have {who} label all the items, not only {n_given:,}, then audit again."
         return Step(sentence, ("audit",))
+    if step := _after_a_change(view):
+        return step
     if task.verdict == "pass":
         return _cheaper(view) or _export(view, "Export the labels to train on.")
     if step := _way_out(view):
@@ -50,6 +56,28 @@ def _choose(view: TaskView) -> Step:
     if step := _closer_rerun(view) or _best_remedy(view) or _better_labels(view):
         return step
     return _more_evidence(view) if task.verdict == "unverified" else _follow_finding(view)
+
+
+def _after_a_change(view: TaskView) -> Step | None:
+    task, change, found = view.task, view.task.change, {one.id for one in view.deciding}
+    if "tuned-on-reference" in found and task.verdict != "fail":
+        size = ["-n", str(task.n_more_labels or _FIRST_SAMPLE)]
+        return _new_sheet(
+            view, "Have people label a fresh sample, and keep it out of the prompt.", size
+        )
+    if change is None or not view.provenance.study.get("baseline"):
+        return None
+    old = next((one for one in view.models if one.name == change.baseline), None)
+    if "regression" in found and old and old.verdict == "pass":
+        return _export(view, f"Keep {view.who(old.name)}, and export its labels.", old.name)
+    if "regression" in found and not any(one.verdict == "fail" for one in view.worst_first):
+        return Step(
+            "Read the broken items, and mend the change or take it back. Then audit again.",
+            ("audit",),
+        )
+    is_open = change.verdict == "undecided" and task.verdict == "pass" and task.n_unchecked
+    sentence = "These labels pass. To learn whether they are better, label some that changed."
+    return _new_sheet(view, sentence, ["-n", str(_SMALL_SAMPLE)]) if is_open else None
 
 
 def _way_out(view: TaskView) -> Step | None:

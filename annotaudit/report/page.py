@@ -11,6 +11,7 @@ from annotaudit.report.next_step import next_step
 from annotaudit.report.privacy import data_files, without_paths
 from annotaudit.report.sections import (
     agreement,
+    change,
     diagnoses,
     downstream,
     errors,
@@ -56,7 +57,12 @@ def page(result: StoredResult) -> str:
     """Tasks get their details, worst first, until the page is large."""
     result = without_paths(result)
     views = task_views(result)
-    shared = {"summary": summary, "ranking": ranking, "basis": summary.shared_basis(views)}
+    shared = {
+        "summary": summary,
+        "ranking": ranking,
+        "change": change,
+        "basis": summary.shared_basis(views),
+    }
     tasks, size = list[Markup](), 0
     for number, view in enumerate(views, 1):
         if size > LARGE:
@@ -124,6 +130,7 @@ def _questions(view: TaskView, is_first: bool) -> list[Fold]:
         else "How good is it overall?"
     )
     folds = [
+        Fold("Which items were fixed, and which broken?", change.items(view)),
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
         Fold("Which items are wrong?", errors.blocks(view)),
         Fold("Do the groups differ?", [*groups.blocks(view), *slices.blocks(view)]),

@@ -84,6 +84,8 @@ def _paths(result: StoredResult) -> Iterator[str]:
     yield from (entry.file for entry in provenance.ledger)
     yield from _named_in_study(provenance)
     yield from (*study.get("requests", ()), *study.get("try_prompt", ()))
+    llms = {one.name for task in result.tasks for one in task.annotators}
+    yield from {study.get("baseline", "")} - llms
     # A model's name on a hub has a slash too, and is worth keeping.
     models = (study.get("model"), *(run.model for run in provenance.runs))
     yield from (model for model in models if model and _LOCAL.match(model))
@@ -123,7 +125,8 @@ def without_item_text(result: StoredResult) -> StoredResult:
         slices = tuple(one for one in task.slices if one.column != text_column)
         shares = tuple(one for one in task.group_shares if one.column != text_column)
         kept = {"examples": (), "annotators": annotators, "slices": slices, "group_shares": shares}
-        tasks.append(task.model_copy(update=kept))
+        change = task.change and task.change.model_copy(update={"examples": ()})
+        tasks.append(task.model_copy(update=kept | {"change": change}))
     study = result.provenance.study | {"examples": False}
     provenance = result.provenance.model_copy(update={"study": study})
     findings = tuple(map(_without_quotes, result.findings))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from annotaudit.phrases import as_typed, capital, count, joined
 from annotaudit.report import class_lines, numbers
+from annotaudit.report.findings import observation
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
 from annotaudit.report.verdict_words import OPENINGS, tally
@@ -38,7 +39,8 @@ def reason(view: TaskView) -> str:
     subject = view.subject
     if subject and not view.has_reference:
         unchecked = "No item has a reference label, and the LLMs' labels alone prove nothing."
-        return f"{constant(view)} {unchecked}".strip()
+        shifts = (observation(one) for one in view.deciding if one.id == "label-shift")
+        return f"{constant(view) or next(shifts, '')} {unchecked}".strip()
     worst = class_lines.lines(view)[0]
     if subject and worst.verdict == "pass" and (hardest := view.most_missed(subject)):
         missed = class_lines.missed(view, hardest)

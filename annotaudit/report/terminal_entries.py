@@ -6,6 +6,7 @@ from annotaudit.phrases import count, joined
 from annotaudit.report import class_lines, numbers, summary
 from annotaudit.report.findings import merged
 from annotaudit.report.sections import (
+    change,
     diagnoses,
     downstream,
     evidence,
@@ -50,7 +51,8 @@ def entries(view: TaskView, focus: str) -> list[Entry]:
         verdicts = [replace(entry, rank=entry.rank + 40) for entry in verdicts]
     if focus == "ranking" and leading and view.task.verdict != "pass":
         verdicts[0].rank = 3  # the reason outranks the also-rans
-    return [*leading, *verdicts]
+    changed = [Entry(f"{change.headline(view)}. {change.outcome(view)}", "change")]
+    return [*changed * change.is_news(view), *leading, *verdicts]
 
 
 def gist(view: TaskView, focus: str) -> str:
@@ -67,6 +69,8 @@ def gist(view: TaskView, focus: str) -> str:
         return (
             f"{named(best.name)} {verb} (macro-F1 {numbers.short_index(best.macro_f1)}), {outcome}"
         )
+    if (since := task.change) and since.n_changed:
+        return f"change {since.verdict}: fixes {since.n_fixed:,} and breaks {since.n_broken:,}"
     if focus == "diagnosis" and task.remedies:
         return diagnoses.ACTIONS[task.remedies[0].action].lower()
     if not view.has_reference or not view.worst_first:

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from annotaudit.schema.base import Estimate, Finding, Section, Skipped, Verdict
+from annotaudit.schema.change import Change
 from annotaudit.schema.diagnosis import Diagnosis, Remedy
 from annotaudit.schema.measures import (
     Agreements,
@@ -41,6 +42,8 @@ class Task(Section):
     agreement: Agreements
     classes: tuple[TaskClass, ...]
     annotators: tuple[Annotator, ...]
+    change: Change | None = None
+    """Against --baseline, or else the version that the report's folder held."""
     recoveries: tuple[Recovery, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
     remedies: tuple[Remedy, ...] = ()

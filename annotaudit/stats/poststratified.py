@@ -50,13 +50,14 @@ def class_size_draws(
     return total * rng.beta(mean * strength, (1 - mean) * strength, N_DRAWS)
 
 
-def square_root_allocation(sizes: Ints, n_labelled: Ints, n: int) -> Ints:
+def square_root_allocation(sizes: Ints, n_labelled: Ints, n: int, power: float = 0.5) -> Ints:
     """`n` more items, which bring the strata's totals closest to the square roots of their sizes.
 
     That is a compromise between proportional totals, which suit prevalence, and equal ones, which
-    suit precision. No stratum gives back what it has, or gives more than it holds.
+    suit precision. No stratum gives back what it has, or gives more than it holds. A `power` of
+    1 makes the totals proportional.
     """
-    room, roots = sizes - n_labelled, np.sqrt(sizes)
+    room, roots = sizes - n_labelled, sizes**power
     if n >= room.sum():
         return room
     low, high = 0.0, float(roots.max())

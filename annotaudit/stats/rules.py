@@ -82,6 +82,19 @@ LOWEST_MASS = 0.1
 FEWEST_TO_REPAIR = 30
 REPAIR_LEVEL = 0.005
 
+# Versions. The first and third are in macro-F1, and the second is a rise in a miss rate.
+WORSE_BY = 0.01
+MIXED_BY = 0.05
+SAME_WITHIN = 0.02
+TUNING_LEVEL = 0.01
+TUNED_RATIO = 1.5
+# A version that follows a tuned one is likely to have kept what was pasted in.
+STILL_TUNED_LEVEL = 0.1
+# What matters in a new batch: the odds of a share, and its least change in all.
+SHIFT_ODDS = 1.25
+SHIFT_SHARE = 0.002
+SHIFT_UNANSWERED = 0.01
+
 # Diagnoses.
 CONSTANT_SPREAD = 0.25
 USEFUL_AUC = 0.65

@@ -77,6 +77,12 @@ class JudgingOptions(Options):
         "Default: the only LLM, or vote; for compare, the winner.",
         many=True,
     )
+    baseline: Text | None = option(
+        None, "NAME|REPORT", "The version to judge against: an LLM, or an earlier report's folder."
+    )
+    tries: int | None = option(
+        None, "N", "How many versions the checked items have judged. Default: counted.", ge=1
+    )
     max_miss: float = option(
         0.30, "RATE", "The miss rate that you accept. Default: 0.30.", gt=0, lt=1
     )

@@ -42,6 +42,8 @@ class CommonKeywords(TypedDict, total=False):
     scores: FileName | Sequence[FileName] | Pairs | None
 
     train_on: Pairs | None
+    baseline: FileName | None
+    tries: int | None
     max_miss: float | None
     min_precision: float | None
     trust_reference: bool | None

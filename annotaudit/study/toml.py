@@ -126,5 +126,8 @@ def _with_paths(study: Study, move: Callable[[str], str]) -> Study:
         for task in study.tasks
     )
     paths = {key: move(name) for key in ("prompt", "model") if (name := getattr(study, key))}
+    if study.baseline and "/" in study.baseline:  # without one, it is an LLM's name
+        moved = move(study.baseline)
+        paths["baseline"] = moved if "/" in moved else f"./{moved}"
     lists = {key: tuple(map(move, getattr(study, key))) for key in ("requests", "try_prompt")}
     return study.model_copy(update={"scores": scores, "tasks": tasks} | lists | paths)

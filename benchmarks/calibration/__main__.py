@@ -6,8 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.calibration import choices, samples, scenarios
-from benchmarks.calibration.rates import agreement_coverage, generator, rates, sample_rates
+from benchmarks.calibration import choices, samples, scenarios, versions
+from benchmarks.calibration.rates import (
+    agreement_coverage,
+    generator,
+    rates,
+    sample_rates,
+    version_outcomes,
+)
 
 OTHERS = ("prevalence", "accuracy", "macro-F1", "Cohen's kappa")
 SIZES = (300, 1000)
@@ -75,6 +81,20 @@ def choosing(n_runs):
     for name, verdict in runs.items():
         passes = np.mean([verdict(seed) == "pass" for seed in range(n_runs)])
         row(name, shares([{"pass": passes}], "pass"))
+
+
+def new_versions(n_runs):
+    header("Scenario", "Share of the runs")
+    for name, (scenario, outcomes) in versions.SCENARIOS.items():
+        seen = [version_outcomes(name, scenario, run) for run in range(n_runs)]
+        found = [{key: np.mean([key in one for one in seen]) for key in outcomes}]
+        words = (f"{key} covered" if key in versions.COVERED else f"`{key}`" for key in outcomes)
+        row(
+            name,
+            ", ".join(
+                f"{word} {shares(found, key)}" for word, key in zip(words, outcomes, strict=True)
+            ),
+        )
 
 
 def thirty(n_runs):
@@ -149,6 +169,7 @@ TABLES = {
         false_passes,
         real_samples,
         choosing,
+        new_versions,
         settling,
         verdicts,
         thirty,

@@ -40,9 +40,7 @@ def sample_rates(name, scenario, n_runs):
     """The same for the scenarios in `samples`, whose intervals are for the covered rows."""
     seen = defaultdict(list)
     for run in range(n_runs):
-        # Trying a repair would take most of the time, and changes no verdict.
-        no_repair = mock.patch("annotaudit.checks.repair.advice._QUICK_CELLS", 0)
-        with TemporaryDirectory() as folder, no_repair:
+        with TemporaryDirectory() as folder, _no_repair():
             found = scenario(generator(name, 0, run), Path(folder))
         (task,) = found.result.tasks
         for verdict in ("fail", "pass"):
@@ -55,6 +53,19 @@ def sample_rates(name, scenario, n_runs):
                 miss_rate.value is not None and _covers(miss_rate, found.miss_rate)
             )
     return {outcome: float(np.mean(values)) for outcome, values in seen.items()}
+
+
+def version_outcomes(name, scenario, run):
+    """Those that happened in one run of a scenario in `versions`."""
+    no_pictures = mock.patch("annotaudit.report.png.has_fonts", return_value=False)
+    with TemporaryDirectory() as folder, _no_repair(), no_pictures:
+        seen = scenario(generator(name, 0, run), Path(folder))
+    return {outcome for outcome, happened in seen.items() if happened}
+
+
+def _no_repair():
+    """Trying a repair would take most of the time, and changes no verdict."""
+    return mock.patch("annotaudit.checks.repair.advice._QUICK_CELLS", 0)
 
 
 def agreement_coverage(name, scenario, n_items, n_runs):

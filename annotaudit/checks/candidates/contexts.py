@@ -9,8 +9,8 @@ import numpy as np
 from annotaudit.candidates import KINDS, VOTE, spoken
 from annotaudit.checks.candidate import Candidate, Learnt
 from annotaudit.checks.context import Context
-from annotaudit.checks.reference.gathering import gather
 from annotaudit.checks.reference.patterns import Patterns, find_patterns
+from annotaudit.checks.versions.tuning import gather_untuned
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.stats.arrays import Ints, generator
 from annotaudit.stats.choices import effective_number
@@ -40,10 +40,11 @@ def make_context(task: TaskTable, dataset: Dataset) -> Context:
     """It judges the only LLM, or else the vote."""
     study, n_tasks = dataset.study, len(dataset.tasks)
     wanted = train_on_by_task(study, [one.name for one in dataset.tasks])[task.name]
-    task, patterns, evidence = gather(task, study, n_tasks)
+    task, patterns, evidence = gather_untuned(task, study, n_tasks, wanted)
     llms = {name: Candidate(name, codes, is_llm=True) for name, codes in patterns.llm.items()}
     name, n_choices = next(iter(patterns.voters or llms), None), _n_choices(patterns, study.seed)
     context = Context(task, study, patterns, evidence, llms, name, n_tasks, name, n_choices, wanted)
+    context = replace(context, n_tries=study.tries or _n_tries(context))
     voted = with_candidate(context, VOTE)
     return context if isinstance(voted, str) else replace(voted, train_on=VOTE, default=VOTE)
 
@@ -78,6 +79,17 @@ def _n_choices(patterns: Patterns, seed: int) -> float:
     return effective_number(errors, truth, counts, generator(seed, "choices"))
 
 
+def _n_tries(context: Context) -> int:
+    """Items that stand for themselves alone clear nothing, so they do not count."""
+    past, weights, counts = context.task.past, context.evidence.weights, context.patterns.checked
+    if past.since is None:
+        return 1
+    if weights is not None and (counts & (weights > 1)).any():
+        counts = counts & (weights > 1)
+    since = past.since[context.per_item(counts) & (past.since > 0)]
+    return past.number + 1 - int(since.min(initial=past.number))
+
+
 def _no_such_candidate(
     name: str, reason: str | None, contexts: Sequence[Context], tasks: Sequence[str]
 ) -> AnnotauditError:
@@ -95,6 +107,8 @@ def _no_such_candidate(
 def context_notes(contexts: Sequence[Context]) -> Iterator[str]:
     """What the evidence guessed, and who stands in for --train-on where it did not label."""
     yield from dict.fromkeys(note for context in contexts for note in context.evidence.notes)
+    if (n_tries := max((context.n_tries for context in contexts), default=1)) > 1:
+        yield f"The checked items have judged {n_tries} versions (--tries). A pass allows for that."
     tasks: dict[tuple[str, str], list[str]] = {}
     for context in contexts:
         wanted, name = context.wanted, context.train_on

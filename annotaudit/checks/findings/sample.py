@@ -24,7 +24,7 @@ def sample_findings(measured: Measured) -> Iterator[Finding]:
     # "Use with care" would promise more than the rows that were left out allow.
     is_aside = is_uncovered and evidence.left_out and not evidence.by_reference
     yield from _non_random(measured, "info" if is_aside else "warn")
-    if is_uncovered:
+    if is_uncovered and not context.lacks_fresh_labels:
         which = evidence.left_out or Which(
             "those with a label, or from a model, that no checked item has"
         )

@@ -37,7 +37,9 @@ def labels_to_verdict(measured: Measured, task: Task) -> int:
     """
     model = measured.subject
     if model is None or task.verdict in ("fail", "pass"):
-        return 0
+        is_undecided = task.change is not None and task.change.verdict == "undecided"
+        is_asked = task.verdict == "pass" and measured.context.study.baseline is not None
+        return rules.FIRST_ROUND * (is_undecided and is_asked)
     if task.n_more_labels:
         return task.n_more_labels
     may_fail = any(miss.may_fail or miss.precision.may_fail for miss in model.misses)

@@ -14,7 +14,7 @@ from annotaudit.schema.base import LABEL_SOURCES
 from annotaudit.spelling import name_key
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.study.study import Study
-from annotaudit.table import MISSING, Answers, Dataset, TaskTable
+from annotaudit.table import Answers, Dataset, TaskTable
 
 _SOURCE = re.compile(r"(.*_)?source")
 _EXPORTED_TOO = {"original_label", "needs_review", "review_reason"}
@@ -28,7 +28,10 @@ def without_copied_reference(dataset: Dataset) -> Dataset:
         copied = _copied(task)
         n_copied = sum(int(rows.sum()) for rows in copied.values())
         if n_copied or _is_split_by_source(task, dataset.study):
-            annotators = [_without(one, copied.get(one.name)) for one in task.annotators]
+            annotators = [
+                one.without(copied[one.name]) if one.name in copied else one
+                for one in task.annotators
+            ]
             task = replace(task, annotators=tuple(annotators))
             n_kept = sum(int((a.codes >= 0).sum()) for a in annotators if a.name in copied)
             items = count(n_copied or task.n_items, "item")
@@ -85,12 +88,3 @@ def _is_split_by_source(task: TaskTable, study: Study) -> bool:
     """Read as a long table, an export has the annotators 'model' and 'human'."""
     is_export = len(_EXPORTED_TOO.intersection(map(name_key, task.items.columns))) > 1
     return is_export and name_key(study.annotator or "") == "source"
-
-
-def _without(answers: Answers, items: Bools | None) -> Answers:
-    if items is None:
-        return answers
-    gone = items if answers.rows is None else items[answers.rows]
-    return replace(
-        answers, codes=np.where(gone, MISSING, answers.codes).astype(answers.codes.dtype)
-    )

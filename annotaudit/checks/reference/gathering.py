@@ -41,6 +41,9 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
         return found._replace(evidence=replace(found.evidence, group=study.group))
     rng, group, notes = generator(study.seed, task.name, "evidence"), study.group, list[str]()
     is_stated, added = (False, None) if is_design else _statement(found, study, notes)
+    why = "those added since the sample was stated to be random"
+    if not is_design and (batch := _unchecked_batch(found)) is not None:
+        added, why = batch if added is None else batch | added, "those that the baseline lacks"
     rows, among = _rows(found, is_stated)
     among = among if added is None else among & ~added
     pool = pool_of(rows, among, rng)
@@ -75,8 +78,7 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
     looks_chosen = regions is not None and bool(regions.uncovered or regions.favoured)
     if added is not None:
         codes = np.where(added, UNCOVERED, 0 if regions is None else regions.codes)
-        which = Which("those added since the sample was stated to be random")
-        regions = Regions(codes, which, regions.favoured if regions else None)
+        regions = Regions(codes, Which(why), regions.favoured if regions else None)
     evidence = found.evidence
     split = weighed(replace(found.task, strata=regions.codes)) if regions else found
     # The first items of each label reach unequally far. That is a choice by the labels, and the
@@ -133,6 +135,16 @@ def _statement(found: Gathered, study: Study, notes: list[str]) -> tuple[bool, B
         "it was not used. Pass it again if it holds for them all."
     )
     return False, None
+
+
+def _unchecked_batch(found: Gathered) -> Bools | None:
+    """The baseline's labels clear no new row, however like the old ones it looks."""
+    if (batch := found.task.past.batch) is None:
+        return None
+    reached = found.patterns.reached[found.patterns.of_item]
+    own = reached[batch.is_new]
+    is_neglected = own.mean() < rules.NEGLECTED_SHARE * reached.mean()
+    return batch.is_new if is_neglected and own.sum() < rules.FEWEST_TO_COVER else None
 
 
 def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:

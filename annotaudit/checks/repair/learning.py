@@ -38,7 +38,7 @@ def why_no_repair(context: Context) -> str | None:
         return (
             f"Repair needs two classes with {rules.FEWEST_CLASS_ITEMS} checked items each. {more}"
         )
-    if not evidence.covers_dataset or evidence.by_reference:
+    if not evidence.covers_dataset or evidence.by_reference or context.lacks_fresh_labels:
         return f"The checked items cannot stand for the others, so repair would mislearn. {more}"
     if patterns.groups is not None and len(np.unique(patterns.groups[kept])) < N_FOLDS:
         return f"Repair needs checked items from {N_FOLDS} groups or more. {more}"

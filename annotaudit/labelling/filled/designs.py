@@ -26,7 +26,15 @@ from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.significance import homogeneity_p
 from annotaudit.study import Study
-from annotaudit.table import ITEM, MISSING, UNCOVERED, Dataset, TaskTable, item_keys, key_order
+from annotaudit.table import (
+    ITEM,
+    UNCOVERED,
+    Dataset,
+    TaskTable,
+    a_human_label,
+    item_keys,
+    key_order,
+)
 
 # Labels with no sheet's code follow a design if nearly all of the new ones are its items.
 _DRAWN_SHARE = 0.9
@@ -61,7 +69,7 @@ def with_designs(
     tasks, notes = [], []
     for task in dataset.tasks:
         sheets = {name: one for (of_task, name), one in filled.items() if of_task == task.name}
-        labels = _a_human_label(task)
+        labels = a_human_label(task)
         used = {one.design.id: one for one in _used(task, labels >= 0, designs, sheets)}
         task = _with_skips(task, labels >= 0, used, sheets, dataset.study)
         if used:
@@ -166,14 +174,6 @@ def _strata(all_states: Sequence[Ints], labels: Ints, study: Study) -> tuple[Int
     is_added = np.all([states == ADDED for states in all_states], axis=0)
     covered = np.where(is_added, UNCOVERED, strata)
     return np.where(stray, strata.max() + 1, covered), int(stray.sum())
-
-
-def _a_human_label(task: TaskTable) -> Ints:
-    labels = np.full(task.n_items, MISSING)
-    for answers in task.with_role("gold") or task.with_role("human"):
-        given = np.flatnonzero(answers.codes >= 0)
-        labels[given if answers.rows is None else answers.rows[given]] = answers.codes[given]
-    return labels
 
 
 def _not_used(sheet: str, is_found: bool) -> str:

@@ -1,0 +1,1 @@
+"""The labels under audit beside their earlier versions and batches."""
