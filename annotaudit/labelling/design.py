@@ -16,6 +16,7 @@ from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
 from annotaudit.labelling.draw import Draw, lots, share_items, stratify
+from annotaudit.labelling.label_sources import label_sources
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX, design_files_near, fingerprints
 from annotaudit.schema.design import FORMAT, Design, Pool, Stratum
 from annotaudit.spelling import fold
@@ -43,6 +44,7 @@ def design_of(
         column = old.text_column if old else task.text_column if has_ids(task) else None
         # An older design never kept its order, and a part of one would be no use.
         has_order = old is None or old.keys is not None
+        sources = {name for one in draw.contexts for name in label_sources(one.task, one.study)}
         pool = Pool(
             tasks=tuple(context.task.name for context in draw.contexts),
             digest=_digest(keys),
@@ -55,6 +57,8 @@ def design_of(
             order=(*(old.order if old else ()), *(prints[turn] for turn in turns)) * has_order,
             text_column=column,
             texts=(*(old.texts if old else ()), *text_checksums(task, column, new[turns])),
+            sources=old.sources if old else tuple(sorted(sources)),
+            drawn_on=old.drawn_on if old else draw.contexts[0].train_on,
         )
         identity.update(repr(pool.tasks).encode() + pool.digest.encode() + states.tobytes())
         pools.append(pool)

@@ -34,6 +34,10 @@ class Pool(Section):
     text_column: str | None = None
     texts: tuple[int, ...] = ()
     """A CRC-32 of each drawn item's text, without its spacing and letter case."""
+    sources: tuple[str, ...] = ()
+    """The LLMs and the unused columns of labels at the first draw, by which a new one is known."""
+    drawn_on: str | None = None
+    """The one that was to be judged then."""
 
 
 class Look(Section):
@@ -51,7 +55,7 @@ class Look(Section):
 
 class Design(Section):
     format: Literal[1, 2, 3] = 1
-    """2 has looks, and 3 the keys, the order and the texts."""
+    """2 has looks, and 3 the keys, the order, the texts and the sources."""
     id: str
     """Also in each row of the sheet, which is how the two find each other."""
     seed: int

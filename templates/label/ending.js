@@ -114,6 +114,7 @@ const SCREENS = {
     const later = screen.nNeeded > screen.nRound && ` The next round has ${number(screen.nRound)}, and may be enough.`;
     showEnding("", tally(), sheet.isFirst ? "No verdict yet" : "Your part is done", [
       ...settling(screen),
+      screen.news && line(`${screen.news} Stop here for the command that judges it.`),
       screen.hasUncovered && line("Some rows are unlike those that were checked, or were added since. The next round starts with them."),
       line(`These labels leave it open. A verdict needs about ${count(screen.nNeeded, "more label")}.`, sheet.isFirst && later),
       !sheet.isFirst && line("Another round is for ", make("bdi", {}, screen.for), " to start."),
@@ -137,6 +138,7 @@ const SCREENS = {
     const more = sheet.isFirst && screen.nRound && button(`Label another round of ${number(screen.nRound)}`, anotherRound, isRoundFirst ? "primary" : "");
     const about = isReview ? [line("The export takes your labels in place of the model's. They change no estimate.")] : [
       line(MEANINGS[tone](subject)),
+      screen.news && line(screen.news),
       isSeveral && make("ul", { className: "verdicts" }, ...verdicts),
       findings.length && make("ul", {}, ...findings),
       screen.beside.length && line(`This leaves out ${screen.beside.join(", ")}. The commands below name every sheet.`),

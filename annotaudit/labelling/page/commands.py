@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from annotaudit.labelling import sheet_columns as layout
+from annotaudit.labelling.page.new_llm import new_llm
 from annotaudit.labelling.page.worklist import Worklist
 from annotaudit.phrases import count
 from annotaudit.report.commands import shell_line
@@ -56,6 +57,14 @@ def next_commands(
         show = (word for name in shown for word in ("--show", name))
         return command("label", everything, flag, "-o", output, *flags, *show)
 
+    if new := new_llm(worklist.file.origin()[1], audited.dataset, audited.result):
+        both = ["--llm", new.baseline, "--llm", new.name, "--baseline", new.baseline]
+        both += ["--train-on", new.name] * bool(audited.dataset.study.train_on)
+        folder = layout.unused(path.with_name("change-report"), Path.exists)
+        yield (
+            f"Judge '{new.name}' against '{new.baseline}', with the labels that you have given.",
+            command("audit", everything, *both, "-o", str(folder)),
+        )
     corrections = []
     for sample in samples:
         own_sheet, (n_open, n_settled) = str(sample.file.path), sample.n_to_settle()

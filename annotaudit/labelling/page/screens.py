@@ -14,6 +14,7 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.filled.on_disk import files_beside, filled_sheets
 from annotaudit.labelling.page.commands import Audited, next_commands
+from annotaudit.labelling.page.new_llm import new_llm
 from annotaudit.labelling.page.people import short_name
 from annotaudit.labelling.page.rounds import NextRound
 from annotaudit.labelling.page.sheet_file import SheetFile, stamp_of
@@ -104,6 +105,8 @@ class Screens:
             audited = self._judged()
             with worklist.current():
                 more = told | self.next_round.outlook(audited)
+                if new := new_llm(worklist.file.origin()[1], audited.dataset, audited.result):
+                    more["news"] = new.news
                 # One task that fails settles the run's verdict, though others may be open.
                 goes_on = more.get("isPlanned") and audited.result.verdict != "fail"
                 if goes_on and not stop and worklist.person != layout.SETTLED:
