@@ -374,7 +374,7 @@ TUNED_ON_REFERENCE = FindingKind(
             "on, and cannot clear it.",
             "",
         ),
-        "quoted": ("The prompt quotes {items}, which the estimates leave out.", ""),
+        "quoted": ("The prompt quotes {items}, which stand for no others.", ""),
         "may-be-errors": ("If those were quoted for being errors, the others flatter it.", ""),
         "others": ("", "The verdict rests on the other checked items."),
     },

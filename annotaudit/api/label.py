@@ -215,7 +215,7 @@ def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
         return task
 
     dataset = load(inputs, study, {})
-    result = conclude(with_rerun(dataset, folder), None, [note_need])
+    result = conclude(with_rerun(dataset, folder), None, [note_need], past=folder)
     return Audited(result._stored, result._typed, max(needs), result.save, dataset)
 
 

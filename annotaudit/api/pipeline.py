@@ -38,10 +38,18 @@ def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
     return load_with_reviews(data, study, options).dataset
 
 
-def conclude(dataset: Dataset, folder: Path | None, asked: Sequence[str | Check] = ()) -> Result:
-    """Run the checks, and save the report if there is a folder for it."""
+def conclude(
+    dataset: Dataset,
+    folder: Path | None,
+    asked: Sequence[str | Check] = (),
+    past: Path | None = None,
+) -> Result:
+    """Run the checks, and save the report if there is a folder for it.
+
+    `past` is the folder of the report that an unsaved result will replace.
+    """
     _check_names(dataset)
-    dataset, trails = with_trails(dataset, folder)
+    dataset, trails = with_trails(dataset, folder or past)
     contexts = make_contexts(dataset)
     measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
     tasks, wrong = list_errors(measured, tasks)

@@ -23,6 +23,12 @@ def next_step(view: TaskView) -> Step:
     if step.words[0] == "audit" and view.task.downstream:
         # The study cannot hold this flag.
         step.words = (*step.words, "--downstream")
+    if (
+        (change := view.task.change)
+        and change.verdict == "worse"
+        and not view.provenance.study.get("baseline")
+    ):
+        step.afterwards = f"{step.afterwards} Or go back to {change.baseline}.".strip()
     reruns = view.provenance.study.get("model") or "--model" in step.words
     if reruns and any(run.extra_body for run in view.provenance.runs):
         step.words = (*step.words, *["--extra-body", "JSON"] * (step.words[0] != "label"))

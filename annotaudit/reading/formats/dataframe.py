@@ -11,7 +11,7 @@ from annotaudit.reading.grid import RAW, Grid, text_grid
 
 def is_dataframe(data: Any) -> bool:
     pandas = sys.modules.get("pandas")  # whoever has a pandas frame has imported pandas
-    is_pandas = pandas is not None and isinstance(data, pandas.DataFrame)
+    is_pandas = isinstance(data, getattr(pandas, "DataFrame", ()))  # another thread may be at it
     return is_pandas or isinstance(data, pl.DataFrame | pl.LazyFrame)
 
 

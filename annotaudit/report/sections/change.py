@@ -20,7 +20,7 @@ TONES = {
 }
 _HEADLINES: dict[ChangeVerdict, str] = {
     "worse": "{} worse than {}",
-    "mixed": "{} a mixed change from {}: one class is missed more",
+    "mixed": "{} mixed beside {}: one class is missed more",
     "undecided": "It is undecided whether {} better than {}",
     "better": "{} better than {}",
     "same": "{} about as good as {}",
@@ -45,7 +45,14 @@ def is_news(view: TaskView) -> bool:
 
 
 def _baseline(view: TaskView, change: Change) -> str:
-    return named(change.baseline) if view.provenance.study.get("baseline") else change.baseline
+    name = view.provenance.study.get("baseline") or ""
+    if any(one.name == name for one in view.models):
+        return named(name)
+    return (
+        f"the one in {named(change.baseline)}"
+        if name.endswith(change.baseline)
+        else change.baseline
+    )
 
 
 def headline(view: TaskView) -> str:
@@ -69,8 +76,7 @@ def outcome(view: TaskView) -> str:
         said += f" The change in macro-F1 is not known: {change.macro_f1.reason}."
     else:
         rows = " on the covered rows" * bool(view.task.reference.n_uncovered)
-        before, after = map(short_index, (change.macro_f1_before, change.macro_f1_after))
-        said += f" Macro-F1{rows} goes from {before} to {after}, by {_gain(change.macro_f1)}."
+        said += f" Macro-F1{rows} changes by {_gain(change.macro_f1)}."
     return said + f" These checked items have judged {change.n_tries} versions." * (
         change.n_tries > 2
     )
@@ -99,9 +105,7 @@ def table(view: TaskView) -> Table | None:
         for one in (by_label[label] for label in view.labels)
     ]
     columns = ["Class", "Miss rate", "Change", "Precision", "Change"]
-    return Table(
-        f"From {_baseline(view, change)} to this version, paired and weighted", columns, rows
-    )
+    return Table("Before → after, paired and weighted", columns, rows)
 
 
 def first_blocks(view: TaskView) -> list[Block]:
@@ -142,7 +146,7 @@ def _chart(view: TaskView, change: Change) -> Chart | None:
         Try(
             number=number,
             name=own.name,
-            verdict=view.task.verdict,
+            verdict=own.verdict,
             macro_f1=own.macro_f1,
             was_tuned=any(one.id == "tuned-on-reference" for one in view.deciding),
         ),

@@ -8,7 +8,7 @@ import httpx
 import polars as pl
 import pytest
 
-from tests.labelling.page.serving import Tab, running, write_corpus
+from tests.labelling.page.serving import Tab, labels_by_text, running, write_corpus
 from tests.labelling.people import read
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -143,3 +143,13 @@ def test_with_a_baseline_changed_items_are_drawn_blind_until_the_change_is_decid
                     post("/round", n_items=len(items))
     assert looks[-2:] == [("open", "pass", "undecided"), ("verdict", "pass", "better")]
     assert read("to-label.csv").columns == ["id", "text", "human_1", "human_2", "times", "sheet"]
+
+
+def test_labels_that_were_tuned_on_the_sheet_do_not_pass_on_the_page():
+    truth, tab = write_corpus(prevalence=0.3), Tab(n=300)
+    tab.answer(truth)
+    assert tab.ending()["verdict"][0] == "fail"
+    tuned = pl.col("text").replace_strict(labels_by_text(), default=pl.col("llm_0"))
+    read("data.csv").with_columns(llm_0=tuned).write_csv("data.csv")
+    assert "tuned" in str(Tab().ending(stop=True)["findings"])
+    assert tab.label_to_the_end(truth)["verdict"][0] == "fail"
