@@ -316,3 +316,12 @@ def test_rows_with_no_id_that_were_shuffled_are_no_new_version(items):
     data = items.frame(model=items.labelled(0.2)).drop("id")
     for rows in (data, data.sample(fraction=1, shuffle=True, seed=0)):
         assert change(audit(rows, llm="model", gold="gold", output="r")) is None
+
+
+def test_items_picked_by_hand_for_having_changed_are_not_called_tuned(items):
+    old = items.labelled(0.5)
+    new = (old | (items.truth & items.some(0.4))) ^ items.some(0.02)
+    items.checked |= (old != new) & items.some(0.5)
+    result = items.against(old, new)
+    assert "tuned-on-reference" not in ids(result) and result.verdict != "pass"
+    assert all(versions.outcomes(result, items, old, new)[key] for key in ("better", "macro-F1"))

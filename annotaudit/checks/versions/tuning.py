@@ -16,6 +16,8 @@ from annotaudit.stats.significance import binomial_tail
 from annotaudit.study import Study
 from annotaudit.table import UNCOVERED, TaskTable, Tuning
 
+_BY_CHANCE = 3
+
 
 def gather_untuned(task: TaskTable, study: Study, n_tasks: int, wanted: str | None) -> Gathered:
     found = gather(task, study, n_tasks)
@@ -79,7 +81,10 @@ def _excess(
     rows = np.flatnonzero(shared & tested)
     fixed = rows[(new[rows] == truth[rows]) & (old[rows] != truth[rows])]
     found = Tuning(rows, len(fixed), float(rates[cell[rows]].sum()))
-    if not 0 < found.n_expected < len(fixed):
+    n_others = int(is_changed(old[rows], new[rows]).sum()) - len(fixed)
+    # Tuning breaks none of them. Where many are, the items were chosen for having changed.
+    is_chosen = n_others > found.n_expected + _BY_CHANCE * np.sqrt(found.n_expected) + 1
+    if is_chosen or not 0 < found.n_expected < len(fixed):
         return found, 1.0
     together = np.ones(len(fixed)) if task.groups is None else np.bincount(task.groups[fixed])
     inflation, rate = (together**2).sum() / len(fixed), found.n_expected / len(rows)
