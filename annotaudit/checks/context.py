@@ -61,8 +61,8 @@ class Context:
 
     def clearing_level(self, name: str) -> float:
         """Less again for a candidate that may have been picked for its luck on these items."""
-        # Whoever tries until a version passes has all the chances, and these add up to one more.
-        n_chances = max(self.n_tries * (self.n_tries - 1), 1)
+        # Whoever tries until a version passes has every chance. The later ones add up to a half.
+        n_chances = max(2 * self.n_tries * (self.n_tries - 1), 1)
         return self.level / n_chances / (1 if name == self.default else self.n_choices)
 
     @property
