@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from annotaudit.interval import Interval
+
 
 class Ranged(Protocol):
     """An `Interval`, or an `Estimate` that has a value."""
@@ -50,6 +52,24 @@ def points(difference: float | None) -> str:
 
 def change(gain: Ranged) -> str:
     return f"{gain.value:+z.2f}, 95% interval {gain.low:+z.2f} to {gain.high:+z.2f}"
+
+
+def added_up(before: Ranged, after: Ranged, gain: Ranged, *, are_rates: bool = False) -> Interval:
+    """The gain to print beside two rounded figures: their difference, inside its interval."""
+
+    def shown(value: float) -> float:
+        if not are_rates:
+            return round(value, 2)
+        return round(value, 3) if "." in percent(value) else int(percent(value)[:-1]) / 100
+
+    by = round(shown(after.value or 0) - shown(before.value or 0), 12)
+    return Interval(by, min(gain.low or 0, by), max(gain.high or 0, by))
+
+
+def moved(before: Ranged, after: Ranged, gain: Ranged) -> str:
+    """from 0.77 to 0.84, by +0.07 (95% interval +0.03 to +0.12)"""
+    by, low, high = (f"{number:+z.2f}" for number in added_up(before, after, gain))
+    return f"from {before.value:.2f} to {after.value:.2f}, by {by} (95% interval {low} to {high})"
 
 
 def count(n: float, noun: str, plural: str = "") -> str:

@@ -12,7 +12,7 @@ from annotaudit.diagnostics.experiments.wording import Contest, Trial
 from annotaudit.diagnostics.figures import MORE_ITEMS
 from annotaudit.errors import listed
 from annotaudit.interval import Interval
-from annotaudit.phrases import Ranged, change, percent
+from annotaudit.phrases import Ranged, change, moved, percent
 from annotaudit.report.commands import shell_line
 from annotaudit.schema.base import Verdict, estimate
 from annotaudit.schema.diagnosis import Diagnosis, Remedy
@@ -145,10 +145,7 @@ def _tested(case: Case, contest: Contest, action: Action, trial: Trial) -> _Test
 
 
 def _figures(before: Ranged, after: Ranged, gain: Ranged, n_items: int) -> str:
-    return (
-        f"macro-F1 goes from {before.value:.2f} to {after.value:.2f} on {n_items:,} held-out "
-        f"items ({change(gain)})"
-    )
+    return f"macro-F1 goes {moved(before, after, gain)} on {n_items:,} held-out items"
 
 
 def _lead(case: Case, contest: Contest, first: _Tested, second: _Tested) -> str:

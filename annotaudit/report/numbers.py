@@ -1,7 +1,7 @@
 """How numbers read. An estimate that is undefined reads as its reason."""
 
-from annotaudit.phrases import percent, points, with_bounds
-from annotaudit.schema.base import Estimate
+from annotaudit.phrases import added_up, percent, points, with_bounds
+from annotaudit.schema.base import Estimate, estimate
 from annotaudit.schema.measures import AnnotatorClass, DownstreamClass, SliceClass
 from annotaudit.schema.recovery import ClassQuality
 
@@ -62,6 +62,13 @@ def difference(estimate: Estimate) -> str:
     if estimate.value is None:
         return undefined(estimate)
     return f"{points(estimate.value)} points ({points(estimate.low)} to {points(estimate.high)})"
+
+
+def between(before: Estimate, after: Estimate, gain: Estimate, *, are_rates: bool = False) -> str:
+    """A table's cell on the change between two figures that the table shows too."""
+    if None not in (before.value, after.value, gain.value):
+        gain = estimate(added_up(before, after, gain, are_rates=are_rates))
+    return difference(gain) if are_rates else index(gain, signed=True)
 
 
 def index(estimate: Estimate, *, signed: bool = False) -> str:

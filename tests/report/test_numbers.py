@@ -1,9 +1,13 @@
+import re
+from decimal import Decimal
+
+import numpy as np
 import pytest
 
-from annotaudit.phrases import joined, percent
+from annotaudit.phrases import joined, moved, percent
 from annotaudit.report import numbers
 from annotaudit.report.text import shortened
-from annotaudit.schema.base import Estimate
+from annotaudit.schema.base import Estimate, estimate
 
 
 @pytest.mark.parametrize(
@@ -20,6 +24,21 @@ from annotaudit.schema.base import Estimate
 )
 def test_only_none_and_all_read_as_0_and_100_percent(rate, text):
     assert percent(rate) == text
+
+
+def _around(value):
+    return estimate((value, value - 0.002, value + 0.002))
+
+
+def test_a_change_is_the_difference_of_the_figures_beside_it():
+    said = moved(_around(0.7651), _around(0.8449), estimate((0.0798, 0.03, 0.12)))
+    assert said == "from 0.77 to 0.84, by +0.07 (95% interval +0.03 to +0.12)"
+    for old, new in np.random.default_rng(0).integers(10, 990, (2000, 2)) / 1000:
+        figures = _around(old), _around(new), _around(new - old)
+        rates = f"{percent(old)} {percent(new)} {numbers.between(*figures, are_rates=True)}"
+        for said in (moved(*figures).replace("95%", ""), rates):
+            before, after, by, low, high = map(Decimal, re.findall(r"-?[\d.]+", said))
+            assert after - before == by and low <= by <= high
 
 
 def test_a_tiny_negative_number_has_no_sign():

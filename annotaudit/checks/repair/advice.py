@@ -10,7 +10,7 @@ from annotaudit.checks.context import Context, units_of
 from annotaudit.checks.measures.measured import Judged, Measured, judge
 from annotaudit.checks.repair.exported import estimated, gone_classes, review_curve, unchecked
 from annotaudit.checks.repair.learning import why_no_repair
-from annotaudit.phrases import change, gone_sentence, joined, percent
+from annotaudit.phrases import gone_sentence, joined, moved, percent
 from annotaudit.schema.base import Skipped, estimate
 from annotaudit.schema.repair import Repair, RepairClass
 from annotaudit.schema.result import Task
@@ -119,11 +119,10 @@ def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Correction,
 
 
 def _sentences(repair: Repair, max_miss: float) -> Iterator[str]:
-    before, after = repair.macro_f1_before.value or 0, repair.macro_f1_after.value or 0
     outcome = "helps" if repair.is_recommended else "is not shown to help"
-    figures = f"from {before:.2f} to {after:.2f} ({change(repair.gain)})"
     yield f"Repair from {joined(repair.signals)} {outcome}: " + (
-        f"on held-out items, macro-F1 goes {figures}."
+        "on held-out items, macro-F1 goes "
+        f"{moved(repair.macro_f1_before, repair.macro_f1_after, repair.gain)}."
         if repair.n_changed
         else "it changes no row that nobody checked."
     )

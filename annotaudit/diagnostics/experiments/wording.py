@@ -10,7 +10,7 @@ from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, 
 from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.variants import Variant, variants
 from annotaudit.errors import listed
-from annotaudit.phrases import change, percent
+from annotaudit.phrases import moved, percent
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints
@@ -215,9 +215,9 @@ def _sentences(found: Contest, verdict: str, result: Correction, n_untested: int
     n_tried, name = len(found.screened) - 1, found.finalists[1].variant.name
     said = [
         f"The best of {n_tried} variant{'s' * (n_tried != 1)} on {len(found.choosing):,} items "
-        f"({name[0].lower()}{name[1:]}) takes macro-F1 from {result.before.value:.2f} to "
-        f"{result.after.value:.2f} on {len(found.held_out):,} held-out items "
-        f"({change(result.gain)})."
+        f"({name[0].lower()}{name[1:]}) takes macro-F1 "
+        f"{moved(result.before, result.after, result.gain)} on {len(found.held_out):,} held-out "
+        "items."
     ]
     if verdict == "prompt-sensitive" and not result.is_better():
         said.append(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from annotaudit.phrases import capital, count
 from annotaudit.report.blocks import Block, Chart, Key, Paragraph, Row, Table, point
-from annotaudit.report.numbers import difference, index, short_index, short_rate
+from annotaudit.report.numbers import between, index, short_index, short_rate
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.report.verdict_words import VERDICT_WORDS
@@ -93,7 +93,8 @@ def table(view: TaskView) -> Table | None:
 
     def cells(before: Estimate, after: Estimate, by: Estimate) -> list[str]:
         rates = ("none" if one.value is None else short_rate(one) for one in (before, after))
-        return [" → ".join(rates), "" if by.value is None else difference(by)]
+        difference = between(before, after, by, are_rates=True)
+        return [" → ".join(rates), difference * (by.value is not None)]
 
     by_label = {one.label: one for one in change.classes}
     rows = [

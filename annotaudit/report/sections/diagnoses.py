@@ -17,10 +17,11 @@ from annotaudit.report.blocks import (
     point,
     stack,
 )
-from annotaudit.report.numbers import index, short_index
+from annotaudit.report.numbers import between, index, short_index
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
-from annotaudit.schema.diagnosis import Diagnosis
+from annotaudit.schema.base import estimate
+from annotaudit.schema.diagnosis import Diagnosis, Remedy
 
 ACTIONS = {
     "edit-prompt": "Edit the prompt",
@@ -71,13 +72,18 @@ _SHAPES: tuple[Shape, ...] = ("dot", "square", "diamond", "ring")
 _SPELLINGS = {"macro f1": "macro-F1", "auc": "AUC", "tfidf": "TF-IDF"}
 
 
+def _gain(remedy: Remedy) -> str:
+    """As in its message, which gives the figure before it too."""
+    before = (remedy.macro_f1.value or 0) - (remedy.gain.value or 0)
+    return between(estimate((before, before, before)), remedy.macro_f1, remedy.gain)
+
+
 def blocks(view: TaskView) -> list[Block]:
     found: list[Block] = []
     edited: dict[str, str] = {}
     if view.task.remedies:
         rows = [
-            [ACTIONS[one.action], index(one.macro_f1), index(one.gain, signed=True)]
-            for one in view.task.remedies
+            [ACTIONS[one.action], index(one.macro_f1), _gain(one)] for one in view.task.remedies
         ]
         columns = ["Remedy", "Macro-F1", "Gain"]
         found.append(Bullets("Remedies, best first", [one.message for one in view.task.remedies]))

@@ -175,7 +175,9 @@ def _details(recovery: Recovery) -> Table:
         "Items scored": f"{recovery.n_scored:,}, of which {recovery.n_reference:,} are checked",
         "Macro-F1 before": index(recovery.native.macro_f1),
         "Macro-F1 after": index(recovery.corrected.macro_f1),
-        "Gain in macro-F1": index(recovery.gain, signed=True),
+        "Gain in macro-F1": numbers.between(
+            recovery.native.macro_f1, recovery.corrected.macro_f1, recovery.gain
+        ),
         "Lift": index(recovery.lift, signed=True),
         "P-value": numbers.p_value(recovery.p_value),
         "Accuracy before": rate(recovery.native.accuracy),

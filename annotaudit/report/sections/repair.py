@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from annotaudit import phrases
 from annotaudit.report.blocks import Block, Paragraph, Table
-from annotaudit.report.numbers import index, rate, short_index, short_rate
+from annotaudit.report.numbers import rate, short_rate
 from annotaudit.report.sections.recovery import before_and_after
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
@@ -34,13 +34,12 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
     lost = [one for one in repair.classes if one.is_lost]
     badge = ("pass", "Repaired" + " in part" * bool(lost)) if repair.is_recommended else _NO_GAIN
     verb = "helps" if repair.is_recommended else "is not shown to help"
-    before, after = map(short_index, (repair.macro_f1_before, repair.macro_f1_after))
-    if view.task.train_on == repair.name:
-        before += f", for {view.who(repair.annotator)},"
-    said = (
-        f"Repair, learnt from the checked items, {verb}: on held-out items, macro-F1 goes from "
-        f"{before} to {after}, by {index(repair.gain, signed=True)}."
-    )
+    beside = f" beside {view.who(repair.annotator)}" * (view.task.train_on == repair.name)
+    said = f"Repair, learnt from the checked items, {verb}{beside}"
+    figures = repair.macro_f1_before, repair.macro_f1_after, repair.gain
+    if all(one.value is not None for one in figures):
+        said += f": on held-out items, macro-F1 goes {phrases.moved(*figures)}"
+    said += "."
     for one in lost[:_MOST_LOST]:
         was_lost = (one.miss_rate_before.value or 0) > view.max_miss
         said += (
