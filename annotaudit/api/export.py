@@ -54,7 +54,8 @@ def export(
     Returns
     -------
     A polars DataFrame with a row per item and task: ``item``, ``task``, ``label``, ``source``,
-    ``original_label``, ``needs_review``, ``review_reason``, ``confidence`` and any ``text``.
+    ``original_label``, ``needs_review``, ``review_reason``, ``confidence``,
+    ``inclusion_probability`` and any ``text``.
 
     Examples
     --------

@@ -12,6 +12,7 @@ from annotaudit.checks.assessment import assess
 from annotaudit.checks.candidates.contexts import context_notes, make_contexts
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.measured import Measured
+from annotaudit.checks.reference.inclusion import inclusion_probability
 from annotaudit.checks.repair.exported import exported_accuracy, gone_classes
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
@@ -82,6 +83,7 @@ def _frame(context: Context, found: TrainingLabels) -> pl.DataFrame:
             "needs_review": found.reasons >= 0,
             "review_reason": _named(found.reasons, REASONS),
             "confidence": pl.Series(found.confidence.astype(float).round(4)).fill_nan(None),
+            "inclusion_probability": pl.Series(inclusion_probability(context)).fill_nan(None),
         }
     )
     if table.text_column is None or not context.study.examples:

@@ -45,7 +45,7 @@ def scored(signal, n_checked=400, seed=0):
 
 
 def test_each_item_gets_its_best_label_its_source_and_a_reason_for_review():
-    assert export(SMALL).drop("task", "confidence").rows() == [
+    assert export(SMALL).drop("task", "confidence", "inclusion_probability").rows() == [
         ("a", "No", "vote", "No", False, None),
         ("b", "Yes", "human", "No", False, None),
         ("c", None, None, None, True, "no-label"),

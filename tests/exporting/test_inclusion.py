@@ -1,0 +1,38 @@
+"""The exported chance of having been drawn for checking."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from annotaudit import export, sample
+from tests import simulation as sim
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+RNG = np.random.default_rng(0)
+TRUTH = RNG.random(2000) < 0.1
+SAID = sim.raters(RNG, TRUTH, 0.8, 0.02, n=1)
+
+
+def chances(data, **options):
+    return export(data, llm="llm_0", **options)["inclusion_probability"]
+
+
+def test_our_own_draw_gives_each_stratum_its_rate_and_added_rows_none():
+    data = sim.frame(SAID)
+    sheet = sample(data.head(1500), n=200, double=0, output="sheet.csv", llm="llm_0")
+    drawn = sheet["id"].cast(pl.Int64).to_numpy()
+    answers = sim.column(TRUTH[drawn]).scatter([0, 1], "skip")
+    sheet.with_columns(human_1=answers).write_csv("sheet.csv")
+    found, said = chances([data, "sheet.csv"]), SAID[0, :1500]
+    rates = np.bincount(said[drawn]) / np.bincount(said)
+    assert rates[1] > 2 * rates[0]
+    assert found[:1500].to_list() == pytest.approx(rates[said.astype(int)])
+    assert found[1500:].is_null().all()
+
+
+def test_a_sample_of_the_users_has_one_only_when_it_is_stated_to_be_random():
+    data = sim.frame(SAID, gold=TRUTH, checked=sim.random_subset(RNG, 2000, 300))
+    assert chances(data, gold="gold").is_null().all()
+    assert set(chances(data, gold="gold", random_sample=True)) == {0.15}
+    assert set(chances(sim.frame(SAID, gold=TRUTH), gold="gold")) == {1}
+    assert chances(sim.frame(SAID)).is_null().all()
