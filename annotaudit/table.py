@@ -148,6 +148,8 @@ class TaskTable:
     """The rows of a sample that people reached and gave no label, ascending."""
     unlabellable: Ints | None = None
     """The rows of a sample that people say have no right label, ascending."""
+    reviews: tuple[Answers, ...] = ()
+    """People's labels of items that were chosen for review. They are no sample."""
     past: Past = Past()
 
     @property

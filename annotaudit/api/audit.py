@@ -2,7 +2,8 @@
 
 from typing import Any, Unpack
 
-from annotaudit.api.pipeline import Output, conclude, load, output_folder
+from annotaudit.api.loading import load
+from annotaudit.api.pipeline import Output, conclude, output_folder
 from annotaudit.api.result import Result
 from annotaudit.checks.measures.cross_check import require_libraries
 from annotaudit.rerun.in_audit import with_rerun

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-from annotaudit.api.pipeline import Output, conclude, load, output_folder
+from annotaudit.api.loading import load
+from annotaudit.api.pipeline import Output, conclude, output_folder
 from annotaudit.api.result import Result
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.ranking.compare import winner

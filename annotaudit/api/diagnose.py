@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 from annotaudit import progress
-from annotaudit.api.pipeline import Output, conclude, load, output_folder
+from annotaudit.api.loading import load
+from annotaudit.api.pipeline import Output, conclude, output_folder
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import place_for_prompt
 from annotaudit.checks.measures.measured import Measured

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import load_with_reviews
+from annotaudit.api.loading import load
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError
@@ -69,13 +69,13 @@ def export(
         flag = "--force-offsets" if force_offsets else "--keep-columns"
         raise AnnotauditError(f"--long writes the labels as they were read. Drop {flag}.")
     path = output_file(output, SUFFIXES)
-    dataset, reviews = load_with_reviews(data, study, options, keep_tables=keep_columns)
+    dataset = load(data, study, options, keep_tables=keep_columns)
     tables = chosen_tables(dataset) if keep_columns else []
     guard = partial(protect_inputs, [path] if path else [], dataset)
     guard()
-    if long and reviews:
+    if long and any(task.reviews for task in dataset.tasks):
         _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
-    rows = long_table(dataset) if long else training_rows(dataset, reviews, path, force_offsets)
+    rows = long_table(dataset) if long else training_rows(dataset, path, force_offsets)
     if tables:
         rows = with_own_columns(rows, dataset, tables, data)
     if path:

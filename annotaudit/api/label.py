@@ -10,9 +10,9 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import Loaded, load_with_reviews
+from annotaudit.api.loading import load
 from annotaudit.api.outputs import output_file, protect_inputs
-from annotaudit.api.pipeline import Output, conclude, load
+from annotaudit.api.pipeline import Output, conclude
 from annotaudit.api.sample import Request, names_text, refuse_telling_text
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
@@ -36,6 +36,7 @@ from annotaudit.schema.result import Task
 from annotaudit.study import Study
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource, named_files, resolve_study
+from annotaudit.table import Dataset
 
 _HOW_TO_RESUME = {
     "sample": "is a sample, whose labels serve the estimates. Pass it after the data, and",
@@ -124,17 +125,17 @@ def label(
     # The report's own study may replace the file that this one came from.
     fixed, is_text_named = resolve_study(study, options), names_text(study, options)
 
-    def read(parts: list[Any], source: StudySource, options: Mapping[str, Any]) -> Loaded:
-        loaded = load_with_reviews(parts, source, options, keep_labels=True)
+    def read(parts: list[Any], source: StudySource, options: Mapping[str, Any]) -> Dataset:
+        dataset = load(parts, source, options, keep_labels=True)
         if not is_text_named:
-            refuse_telling_text(loaded.dataset)
-        return loaded
+            refuse_telling_text(dataset)
+        return dataset
 
-    source = Source(lambda: read(inputs, fixed, {}).dataset, partial(_stamp, inputs, fixed))
+    source = Source(lambda: read(inputs, fixed, {}), partial(_stamp, inputs, fixed))
     with listen(port) as listener, _each_note_once():
         stamp = source.stamp()
-        loaded = read(inputs[: -1 if is_new else None] or given, study, options)
-        dataset, tasks = loaded.dataset, [task.name for task in loaded.dataset.tasks]
+        dataset = read(inputs[: -1 if is_new else None] or given, study, options)
+        tasks = [task.name for task in dataset.tasks]
         person = layout.SETTLED if disagreements else person_called(name, purpose, tasks)
         shown = blind_columns(dataset, show)
         near = [*(Path(part) for part in given if _is_path(part)), *dataset.paths, file.path]
@@ -142,7 +143,7 @@ def label(
             protect_inputs([file.path], dataset)
             taken = {design.id for _, design in designs_near(near, ())}
             plan = partial(first_round, taken=taken)
-            is_new = file.start(*request.draw(loaded, file.path, shown, plan))
+            is_new = file.start(*request.draw(dataset, file.path, shown, plan))
         elif n is not None and n > file.grid.frame.height:
             _log.info(f"{file.path} is drawn already, so -n has no effect. Another -o starts anew.")
         # Whoever starts a sheet here is its first person, even before their first answer.

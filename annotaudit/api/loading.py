@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from annotaudit.checks.reference.circular import without_copied_reference
 from annotaudit.labelling.sheet_columns import (
@@ -17,23 +17,17 @@ from annotaudit.labelling.sheet_columns import (
 from annotaudit.reading.dataset import build_dataset
 from annotaudit.reading.inputs import list_inputs, read_grids
 from annotaudit.study.toml import StudySource, resolve_study
-from annotaudit.table import Answers, Dataset
+from annotaudit.table import Dataset
 
 
-class Loaded(NamedTuple):
-    dataset: Dataset
-    reviews: dict[str, list[Answers]]
-    """By task. They are kept apart from the dataset, so that no estimate can see them."""
-
-
-def load_with_reviews(
+def load(
     data: Any,
     source: StudySource,
     options: Mapping[str, Any],
     *,
     keep_tables: bool = False,
     keep_labels: bool = False,
-) -> Loaded:
+) -> Dataset:
     """Read everything, and tell the user what was guessed.
 
     With `keep_labels`, a rare label of the LLMs stays a class though no sheet has it yet.
@@ -50,9 +44,9 @@ def load_with_reviews(
     if sheets := [sheet for sheet in read if is_ours(sheet)]:
         from annotaudit.labelling.filled.joining import join_sheets
 
-        dataset, reviews = join_sheets(others, sheets, study, paths, designs, keep_labels)
+        dataset = join_sheets(others, sheets, study, paths, designs, keep_labels)
     else:
-        dataset, reviews = without_copied_reference(build_dataset(others, study, paths)), {}
+        dataset = without_copied_reference(build_dataset(others, study, paths))
         if designs or design_files_near(paths):
             from annotaudit.labelling.filled.designs import with_designs
 
@@ -61,7 +55,7 @@ def load_with_reviews(
         dataset = replace(dataset, study_file=Path(source).expanduser())
     for note in dataset.notes:
         logging.getLogger("annotaudit").info(note)
-    return Loaded(dataset if keep_tables else replace(dataset, own_tables=()), reviews)
+    return dataset if keep_tables else replace(dataset, own_tables=())
 
 
 def _is_design(part: Any) -> bool:

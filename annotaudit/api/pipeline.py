@@ -2,13 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
-from annotaudit.api.loading import load_with_reviews
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Check, assess
@@ -31,11 +29,6 @@ from annotaudit.version import __version__
 Output = str | os.PathLike[str] | None
 
 _log = logging.getLogger("annotaudit")
-
-
-def load(data: Any, study: StudySource, options: Mapping[str, Any]) -> Dataset:
-    """Read the data with any filled sheets, and tell the user what was guessed."""
-    return load_with_reviews(data, study, options).dataset
 
 
 def conclude(

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from annotaudit.api.loading import Loaded, load_with_reviews
+from annotaudit.api.loading import load
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.checks.candidates.contexts import context_notes
@@ -85,9 +85,9 @@ class Request:
         return "export" if self.purpose == layout.REVIEW else "audit"
 
     def draw(
-        self, loaded: Loaded, path: Path | None, shown: list[str], draw_sample: DrawSample
+        self, dataset: Dataset, path: Path | None, shown: list[str], draw_sample: DrawSample
     ) -> tuple[BlankSheet, Design | None]:
-        contexts = contexts_to_draw_on(loaded.dataset, path, self.purpose == layout.REVIEW)
+        contexts = contexts_to_draw_on(dataset, path, self.purpose == layout.REVIEW)
         for note in context_notes(contexts):
             _log.info(note)
         if self.purpose == "again":
@@ -95,8 +95,8 @@ class Request:
             return again_sheet(contexts, self.n, shown), None
         n = int(self.n or rules.FIRST_ROUND)
         if self.purpose == layout.REVIEW:
-            return review_sheet(contexts, loaded.reviews, n, shown, self.likely_misses), None
-        _require_choices(loaded.dataset)
+            return review_sheet(contexts, n, shown, self.likely_misses), None
+        _require_choices(dataset)
         draws, design = draw_sample(contexts, n)
         share = DOUBLE_SHARE if self.double is None else self.double
         return drawn_sheet(draws, design.id, share, shown), design
@@ -165,14 +165,13 @@ def sample(
     if n is None and request.purpose != "again":
         raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
     path = output_file(output, layout.SUFFIXES)
-    loaded = load_with_reviews(data, study, options)
-    dataset, show = loaded.dataset, [show] if isinstance(show, str) else show or ()
+    dataset, show = load(data, study, options), [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
     if dataset.study.examples and not names_text(study, options):
         refuse_telling_text(dataset)
     if path:
         protect_inputs([path, interface_path(path)], dataset)
-    sheet, design = request.draw(loaded, path, shown, fixed_sample)
+    sheet, design = request.draw(dataset, path, shown, fixed_sample)
     if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
     if not shown and dataset.study.examples:

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from annotaudit.api.loading import load
 from annotaudit.api.outputs import protect_scores
-from annotaudit.api.pipeline import load
 from annotaudit.rerun.jobs import input_paths, jobs_for
 from annotaudit.rerun.rescore import open_scorers
 from annotaudit.scoring.run import run

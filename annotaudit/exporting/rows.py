@@ -1,7 +1,7 @@
 """The rows that `export` writes, and an account of them."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,14 +24,13 @@ from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.rules import VERIFIED
-from annotaudit.table import ITEM, Answers, Dataset
+from annotaudit.table import ITEM, Dataset
 
 _log = logging.getLogger("annotaudit")
 
 
 def training_rows(
     dataset: Dataset,
-    reviews: Mapping[str, Sequence[Answers]],
     path: Path | None,
     force_offsets: bool,
 ) -> pl.DataFrame:
@@ -45,12 +44,12 @@ def training_rows(
         _log.info(note)
     frames = []
     for measured, task in zip(all_measured, tasks, strict=True):
-        found = training_labels(measured, task, reviews.get(task.name, ()), force_offsets)
+        found = training_labels(measured, task, force_offsets)
         frames.append(_frame(measured.context, found))
         where = f"Task '{task.name}': " if len(tasks) > 1 else ""
         _log.info(where + " ".join(_account(measured, task, found)))
         accuracy = exported_accuracy(measured, task, force_offsets=force_offsets)
-        _log.info(where + _quality(task, accuracy, bool(reviews.get(task.name))))
+        _log.info(where + _quality(task, accuracy, bool(measured.context.task.reviews)))
     return pl.concat(frames, how="diagonal")
 
 

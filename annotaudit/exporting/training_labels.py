@@ -1,6 +1,5 @@
 """The label to train on for each item, where it came from, and why it may need review."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +7,15 @@ import numpy as np
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.measured import Measured
+from annotaudit.checks.reference.people import peoples_labels
 from annotaudit.checks.repair.advice import is_quick
 from annotaudit.checks.repair.learning import learn, why_no_repair
 from annotaudit.schema.base import LABEL_SOURCES
 from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
-from annotaudit.stats.patterns import count_votes, strict_plurality
 from annotaudit.stats.rules import precision_verdict
-from annotaudit.table import MISSING, TIE, UNLABELLABLE, Answers
+from annotaudit.table import MISSING, TIE, UNLABELLABLE
 
 # The first that applies is given.
 REASONS = (
@@ -48,9 +47,7 @@ class TrainingLabels:
     """Items that the offsets were applied to, whether or not that changed their label."""
 
 
-def training_labels(
-    measured: Measured, task: Task, reviews: Sequence[Answers], force_offsets: bool
-) -> TrainingLabels:
+def training_labels(measured: Measured, task: Task, force_offsets: bool) -> TrainingLabels:
     context, offsets = measured.context, measured.own_offsets
     n_items, name = task.n_items, context.train_on
     base = context.default if context.learnt else name
@@ -68,7 +65,7 @@ def training_labels(
     changed = labels != original
     sources[changed] = LABEL_SOURCES.index("corrected")
 
-    people = _people(context, reviews)
+    people = peoples_labels(context)
     settled = people >= 0
     labels[settled], sources[settled] = people[settled], LABEL_SOURCES.index("human")
     labels[people == UNLABELLABLE] = MISSING
@@ -109,27 +106,6 @@ def _likely_wrong(learnt: Learnt, labels: Ints, among: Bools) -> Bools:
     chosen = np.zeros(len(labels), dtype=bool)
     chosen[learnt.riskiest(labels, among)[: int(np.ceil(_MOST_REVIEWED * among.sum()))]] = True
     return chosen & (learnt.chance_of(labels) < _SURE)
-
-
-def _people(context: Context, reviews: Sequence[Answers]) -> Ints:
-    """The gold label, else a settled one, else the strict plurality of all who labelled it."""
-    patterns, n_items = context.patterns, context.task.n_items
-    people = context.per_item(strict_plurality(patterns.human_votes, tie=TIE, nobody=MISSING))
-    if reviews:
-        codes = np.array([answers.dense(n_items) for answers in reviews])
-        rows = np.flatnonzero(np.max(codes, axis=0) >= 0)
-        votes = count_votes((column[rows] for column in codes), context.n_labels, len(rows))
-        votes += patterns.human_votes[:, patterns.of_item[rows]]
-        people[rows] = strict_plurality(votes, tie=TIE, nobody=MISSING)
-        people[(codes == UNLABELLABLE).any(axis=0) & (people == MISSING)] = UNLABELLABLE
-    people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
-    if context.task.settled is not None:
-        settled = context.task.settled.dense(n_items)
-        people = np.where(settled >= 0, settled, people)
-    if not patterns.is_gold:
-        return people
-    gold = context.per_item(patterns.reference)
-    return np.where(gold >= 0, gold, people)
 
 
 def _disputed(context: Context, labels: Ints) -> Bools:

@@ -1,7 +1,7 @@
 """The sheet for review: the unchecked items whose label is likeliest to be wrong."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from annotaudit.phrases import count, joined, percent, with_bounds
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.logit import Weights
 from annotaudit.stats.rules import TELLING_UNKNOWN_SHARE
-from annotaudit.table import TIE, Answers
+from annotaudit.table import TIE
 
 _RISK = "__risk__"
 _BLOCK_CELLS = 200_000
@@ -39,18 +39,13 @@ class Queue(NamedTuple):
 
 def review_sheet(
     contexts: list[Context],
-    reviews: Mapping[str, Sequence[Answers]],
     n: int,
     shown: Sequence[str],
     only_misses: bool,
 ) -> BlankSheet:
     """Several tasks share the sheet by their items' risks."""
     with_task = len(contexts) > 1
-    queues = [
-        _queue(one, reviews.get(one.task.name, ()), only_misses)
-        for one in contexts
-        if one.patterns.voters
-    ]
+    queues = [_queue(one, only_misses) for one in contexts if one.patterns.voters]
     if not any(len(one.rows) for one in queues):
         label = "fallback label. Check --llm and --fallback" if only_misses else "label"
         raise AnnotauditError(f"There is nothing to review: no item has only an LLM's {label}.")
@@ -81,7 +76,7 @@ def review_sheet(
     return blank_sheet(chosen, tasks, contexts[0].study, REVIEW, name_by_items(chosen))
 
 
-def _queue(context: Context, reviews: Sequence[Answers], only_misses: bool) -> Queue:
+def _queue(context: Context, only_misses: bool) -> Queue:
     learnt = context.learnt or (_guess if why_no_repair(context) else learn)(context)
     patterns, fallback = context.patterns, context.safe_label
     said, wanted = context.judged[context.train_on or ""], unchecked(context)
@@ -90,7 +85,7 @@ def _queue(context: Context, reviews: Sequence[Answers], only_misses: bool) -> Q
         said = np.where((said == TIE) & (patterns.llm_votes[fallback] > 0), fallback, said)
         wanted &= said == fallback
     labels, wanted = context.per_item(said), wanted[patterns.of_item]
-    for answers in reviews:
+    for answers in context.task.reviews:
         wanted &= answers.dense(len(labels)) < 0
     rows = learnt.riskiest(labels, wanted)
     risks = 1 - learnt.chance_of(labels)[rows].astype(float).round(5)

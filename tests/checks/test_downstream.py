@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from annotaudit import audit
-from annotaudit.api.pipeline import load
+from annotaudit.api.loading import load
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.measures.downstream import held_out_predictions
 from tests import simulation as sim

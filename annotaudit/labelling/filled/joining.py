@@ -41,8 +41,8 @@ def join_sheets(
     paths: Sequence[Path],
     designs: Sequence[Path],
     keep_labels: bool,
-) -> tuple[Dataset, dict[str, list[Answers]]]:
-    """The dataset with the samples' labels and designs, and by task the reviewed labels."""
+) -> Dataset:
+    """The dataset with the samples' labels and designs, and the reviews."""
     dataset, aliases = _without_sheets(others, sheets, study, paths), read_aliases(study)
     readers = [SheetReader(sheet, dataset) for sheet in sheets]
     cells: list[Cell] = []
@@ -55,12 +55,12 @@ def join_sheets(
     sampled += [cell for reader in readers for cell in reader.marked_skips()]
     filled = dict(_filled_draws(sampled, {reader.sheet.name: reader for reader in readers}))
     dataset = with_designs(_with_samples(dataset, sampled, aliases, keep_labels), filled, designs)
-    reviews, notes = {}, list(dataset.notes)
+    tasks, notes = [], list(dataset.notes)
     for task in dataset.tasks:
-        if own := [c for c in cells if c.purpose == REVIEW and c.task == task.name]:
-            reviews[task.name] = sheet_annotators(task, own, aliases)
-            notes += _unread(reviews[task.name], task.labels)
-    return replace(dataset, notes=tuple(notes)), reviews
+        own = [cell for cell in cells if cell.purpose == REVIEW and cell.task == task.name]
+        tasks.append(replace(task, reviews=tuple(sheet_annotators(task, own, aliases))))
+        notes += _unread(tasks[-1].reviews, task.labels)
+    return replace(dataset, tasks=tuple(tasks), notes=tuple(notes))
 
 
 def _filled_draws(
