@@ -4,6 +4,8 @@ import argparse
 import compileall
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,9 +15,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-import annotaudit
-from benchmarks.speed.shapes import AWKWARD, FORMATS, wide, write_csv
+from benchmarks.speed.shapes import AWKWARD, FORMATS, wide, with_texts, write_csv
 
+HERE = Path(__file__).parents[2]
 PEER = Path(__file__).with_name("peer.py")
 N_PEER_DRAWS = 5
 
@@ -30,14 +32,14 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s | {self.cpu_seconds:.2f} s | {self.megabytes:,.0f} MB"
 
 
-def cost(*arguments, repeats=3):
+def cost(*arguments, repeats=3, checkout=None):
     """The fastest of a few runs, each in a process of its own."""
     runs = []
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as output:
             start = time.perf_counter()
             command = [sys.executable, *map(str, arguments)]
-            process = subprocess.Popen(command, stdout=output, stderr=output)
+            process = subprocess.Popen(command, stdout=output, stderr=output, cwd=checkout)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
             output.seek(0)
@@ -48,12 +50,47 @@ def cost(*arguments, repeats=3):
     return min(runs)
 
 
-def audit_cost(shape, n, folder, repeats=3):
+def audit_command(shape, n, path):
     # Built elsewhere, since a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        options = pool.submit(write_csv, shape, n, folder / "data.csv").result()
-    command = ["-m", "annotaudit", "audit", folder / "data.csv", *options, "-o", folder / "out"]
-    return cost(*command, repeats=repeats)
+        options = pool.submit(write_csv, shape, n, path).result()
+    return ["-m", "annotaudit", "audit", path, *options]
+
+
+def audit_cost(shape, n, folder, repeats=3):
+    command = audit_command(shape, n, folder / "data.csv")
+    return cost(*command, "-o", folder / "out", repeats=repeats)
+
+
+def in_turns(runs, out, n_rounds):
+    """The least and the median of each cost, for each (command, checkout), under the same load."""
+    costs = [[] for _ in runs]
+    for _ in range(n_rounds):
+        for own, (command, checkout) in zip(costs, runs, strict=True):
+            shutil.rmtree(out, ignore_errors=True)
+            own.append(cost(*command, "-o", out, repeats=1, checkout=checkout)[:3])
+    return [
+        [Cost(*map(pick, zip(*own, strict=True)), "") for own in costs]
+        for pick in (min, statistics.median)
+    ]
+
+
+def ratios(ours, theirs):
+    return ", ".join(f"{a / b:.2f}" for a, b in zip(ours[:3], theirs[:3], strict=True))
+
+
+def against(checkout, folder, n_rounds):
+    commands = {
+        "The demo": ["-m", "annotaudit", "demo"],
+        "1,000,000 with texts": audit_command(with_texts, 1_000_000, folder / "data.csv"),
+    }
+    print("\n| Audit | Time | CPU time | Memory | The same for the other | Ratios | Of medians |")
+    print("|---" * 7 + "|")
+    for name, command in commands.items():
+        runs = [(command, HERE), (command, checkout)]
+        (ours, theirs), medians = in_turns(runs, folder / "out", n_rounds)
+        other = str(theirs).replace(" |", ",")
+        print(f"| {name} | {ours} | {other} | {ratios(ours, theirs)} | {ratios(*medians)} |")
 
 
 def million(folder):
@@ -105,10 +142,8 @@ def formats(folder):
         # In turns, so that both meet the same load.
         rounds = [[cost(*command, repeats=1) for command in commands] for _ in range(n_rounds)]
         ours, read = map(min, zip(*rounds, strict=True))
-        ratios = ", ".join(f"{a / b:.2f}" for a, b in zip(ours[:3], read[:3], strict=True))
-        print(
-            f"| {name} | {n:,} | {ours} | {str(read).replace(' |', ',')} | {ratios} |", flush=True
-        )
+        other = str(read).replace(" |", ",")
+        print(f"| {name} | {n:,} | {ours} | {other} | {ratios(ours, read)} |", flush=True)
 
 
 TABLES = {table.__name__: table for table in (million, ten_million, formats, awkward)}
@@ -116,8 +151,16 @@ TABLES = {table.__name__: table for table in (million, ten_million, formats, awk
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=TABLES, action="append")
-    # As pip does on installing, and has done for the peer's libraries.
-    compileall.compile_dir(Path(annotaudit.__file__).parent, quiet=1)
+    parser.add_argument("--against", type=Path, help="another checkout, to time in turns with this")
+    parser.add_argument("--rounds", type=int, default=9, help="how many turns each one gets")
+    given = parser.parse_args()
+    for checkout in filter(None, (HERE, given.against)):
+        if not (checkout / "annotaudit/__main__.py").is_file():
+            parser.error(f"{checkout} is no checkout of annotaudit")
+        # As pip does on installing, and has done for the peer's libraries.
+        compileall.compile_dir(checkout / "annotaudit", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
-        for table in parser.parse_args().table or TABLES:
+        if given.against:
+            against(given.against, Path(scratch), given.rounds)
+        for table in given.table or (() if given.against else TABLES):
             TABLES[table](Path(scratch))

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
+from annotaudit.resources import bundled
 from tests import simulation as sim
 
 ROLES = ["--llm", "llm_*", "--gold", "gold"]
@@ -26,6 +27,16 @@ def wide(n, names=FOUR, n_llms=4):
     truth = rng.integers(len(names), size=n)
     llms = [sim.confused(rng, truth, len(names), 0.1, 0.3) for _ in range(n_llms)]
     return sim.frame(llms, gold=truth, names=names).with_columns(id=ids(np.arange(n))), ROLES
+
+
+def with_texts(n):
+    """The usual corpus: two of the sample's comments an item, and 300 items checked at random."""
+    table, options = wide(n)
+    rng = np.random.default_rng(1)
+    comments = pl.read_csv(bundled("sample_data") / "comments.csv")["text"]
+    first, second = (comments.gather(rng.integers(len(comments), size=n)) for _ in range(2))
+    gold = pl.when(pl.Series(sim.random_subset(rng, n, 300))).then("gold")
+    return table.with_columns(gold, text=first + " (" + table["id"] + ") " + second), options
 
 
 def many_classes(n):
