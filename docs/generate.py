@@ -3,6 +3,8 @@
 import inspect
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -10,9 +12,15 @@ import click
 import annotaudit
 from annotaudit.cli.main import main
 from annotaudit.cli.options import HEADINGS
-from annotaudit.schema.result import StoredResult
 
 GENERATED = "<!-- Written by docs/generate.py. Change the code, then run `make docs`. -->"
+# Reading the fields' docstrings would add a tenth of a second to every audit, so only this does.
+PRINT_SCHEMA = """
+import json, pydantic
+pydantic.BaseModel.model_config["use_attribute_docstrings"] = True
+from annotaudit.schema.result import StoredResult
+print(json.dumps(StoredResult.model_json_schema()))
+"""
 
 
 def option_table(options: list[click.Parameter], context: click.Context) -> str:
@@ -109,7 +117,10 @@ def python_page() -> str:
 
 def result_schema() -> str:
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    schema = heading | StoredResult.model_json_schema() | {"title": "annotaudit result"}
+    text = subprocess.check_output(
+        [sys.executable, "-c", PRINT_SCHEMA], cwd=Path(__file__).parents[1]
+    )
+    schema = heading | json.loads(text) | {"title": "annotaudit result"}
     return json.dumps(schema, indent=2) + "\n"
 
 

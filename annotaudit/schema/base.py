@@ -13,13 +13,7 @@ LABEL_SOURCES = ("model", "vote", "corrected", "human")  # of an exported label
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 def _is_none(value: Any) -> bool:
