@@ -5,9 +5,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from hypothesis import example
+from hypothesis import given as given_any
+from hypothesis import strategies as st
 
 from annotaudit.reading import read_items
-from annotaudit.reading.columns.api_keys import without_keys
+from annotaudit.reading.columns.api_keys import _HINTS, _KEY, without_keys
 from annotaudit.study import Study
 from tests.reading.tables import given, lines, read
 from tests.reading.test_silent import GOLD, TEXTS, N, frame, model
@@ -25,6 +28,10 @@ ERRORS = [
     f"Error: Authorization: Basic {SECRET}==",
     f"Error: Incorrect API key provided: {SECRET}",
 ]
+PREFIXES = (
+    "sk-,csk-,xai-,pplx-,nvapi-,tvly-,gsk_,r8_,ghp_,AIza,AKIA,ASIA,ABSK,ya29.,eyJ,API KEY ,"
+    "wrong Token ,authorization ,BEARER ,password=,secret': ',%26sig%3D"
+)
 
 
 @pytest.mark.parametrize("error", ERRORS)
@@ -40,6 +47,18 @@ def test_a_key_is_taken_out_of_an_error(error):
 )
 def test_words_are_no_key(text):
     assert without_keys(text) == text
+
+
+@given_any(st.from_regex(_KEY, fullmatch=True, alphabet=st.characters(max_codepoint=127)))
+@example("invalid \N{KELVIN SIGN}ey ABCDEFGH1")
+def test_the_quick_search_passes_over_no_key(text):
+    assert any(pl.Series([text]).str.contains(hint).item() for hint in _HINTS)
+
+
+@pytest.mark.parametrize("prefix", PREFIXES.split(","))
+def test_a_key_is_taken_out_of_a_text_that_is_an_error(prefix):
+    data = frame(text=[f"Failed with {prefix}{SECRET}", "Hello"], gpt=GOLD[:2], gold=GOLD[:2])
+    assert read(data).tasks[0].items["text"][0].endswith("[key hidden]")
 
 
 def test_a_key_with_no_mark_is_taken_out_of_a_failed_reply():

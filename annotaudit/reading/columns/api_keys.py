@@ -28,6 +28,11 @@ _KEY = (
     r"(?:(?:c?sk|xai|pplx|nvapi|tvly)-|(?:sk|gsk|hf|r8|fw|tgp|gh[pousr]|github_pat)_"
     r"|AIza|AKIA|ASIA|ABSK|ya29\.|eyJ)[A-Za-z0-9_*-](?:\.*[A-Za-z0-9_*-]){7,}"
 )
+# Whatever `_KEY` matches holds one of these. Each is few enough literals for a vectorised search.
+_HINTS = (
+    r"(?i:key|tok|riz|rer)|://|sk-|xai-|pplx-|nvapi-|tvly-|AIza|AKIA|ASIA|ABSK|ya29|eyJ",
+    r"""[=_%]|["']:""",
+)
 # Azure's and Mistral's keys have no prefix, and some providers quote a key with stars in it.
 _UNMARKED = r"[A-Za-z0-9]{32,}|[A-Za-z0-9]{3,}\*{4,}[A-Za-z0-9]{3,}"
 _OF_AN_ERROR = (
@@ -49,22 +54,22 @@ def hide_keys(grid: Grid, frame: pl.DataFrame, study: Study) -> pl.DataFrame:
         column = frame[name]
         cells = column.unique().cast(pl.String) if column.dtype == RAW else column
         if name_key(name) in answers or _holds_replies(name):
-            cells = _matching(cells, f"{_KEY}|{_UNMARKED}")
+            cells = _matching(cells, f"{_KEY}|{_UNMARKED}").unique()
             new = {cell: without_keys(cell) for cell in cells}
             for error in cells.filter(cells.str.contains(_OF_AN_ERROR)):
                 new[error] = re.sub(_UNMARKED, HIDDEN, new[error])
         else:
-            errors = _matching(_matching(cells, _KEY), _OF_AN_ERROR)
-            new = {cell: without_keys(cell) for cell in errors}
+            errors = _matching(_matching(_matching(cells, *_HINTS), _KEY), _OF_AN_ERROR)
+            new = {cell: without_keys(cell) for cell in errors.unique()}
         if new := {cell: own for cell, own in new.items() if own != cell}:
             changed.append(column.cast(pl.String).replace(new).cast(column.dtype))
     return frame.with_columns(changed) if changed else frame
 
 
-def _matching(cells: pl.Series, pattern: str) -> pl.Series:
-    """The distinct ones. This engine searches on every core."""
-    found = cells.to_frame("cell").lazy().filter(pl.col("cell").str.contains(pattern)).unique()
-    return found.collect(engine="streaming")["cell"]
+def _matching(cells: pl.Series, *patterns: str) -> pl.Series:
+    """Those with any of the patterns. This engine searches on every core."""
+    has_one = pl.any_horizontal(map(pl.col("cell").str.contains, patterns))
+    return cells.to_frame("cell").lazy().filter(has_one).collect(engine="streaming")["cell"]
 
 
 def without_keys(text: str) -> str:
