@@ -22,7 +22,10 @@ def _packed(values: Any) -> str:
     """The type, a colon, and base64 of zlib of the numbers' first bytes, then their second ones."""
     little = values.astype(values.dtype.newbyteorder("<"))
     planes = little.view(np.uint8).reshape(-1, values.itemsize).T
-    return f"{little.dtype.str}:{base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode()}"
+    # These are noise or runs of one byte, so a search for other repeats only takes time.
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)
+    content = b"".join([*(packer.compress(plane.copy()) for plane in planes), packer.flush()])
+    return f"{little.dtype.str}:{base64.b64encode(content).decode()}"
 
 
 def _unpacked(text: Any) -> Any:

@@ -14,6 +14,7 @@ from annotaudit.table import MISSING, TIE, Answers, TaskTable, a_human_label, it
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MASKS = np.array([256**n - 1 for n in range(9)], dtype=np.uint64)
+_BLOCK = 1 << 16
 _N_ANSWERS = 20_000
 _N_TEXTS = 200
 _MOST_VERSIONS = 20
@@ -28,6 +29,12 @@ def name_code(name: str) -> int:
 
 def checksums(texts: pl.Series) -> Ints:
     """32 bits of each, from its UTF-8 in words of 8 bytes. zlib's would take a call a text."""
+    # A block's arrays stay in the processor's cache.
+    starts = range(0, max(len(texts), 1), _BLOCK)
+    return np.concatenate([_checksums(texts.slice(start, _BLOCK)) for start in starts])
+
+
+def _checksums(texts: pl.Series) -> Ints:
     left = texts.str.len_bytes().to_numpy().astype(np.int64)
     content = pl.concat([texts, pl.Series([" " * 8])]).str.join("").cast(pl.Binary).item()
     words = np.ndarray(len(content) - 7, "<u8", content, strides=(1,))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from annotaudit.spelling import fold
@@ -46,5 +47,6 @@ def loose_ids(ids: pl.Series) -> pl.Series:
 
 
 def has_repeats(ids: pl.Series) -> bool:
-    # Counting hashes takes a fraction of the time and memory of a hash table of the ids.
-    return ids.hash().n_unique() < len(ids) and ids.n_unique() < len(ids)
+    # Sorting hashes takes a fraction of the time and memory of a hash table of the ids.
+    hashes = np.sort(ids.hash().to_numpy())
+    return bool((hashes[1:] == hashes[:-1]).any()) and ids.n_unique() < len(ids)

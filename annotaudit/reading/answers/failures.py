@@ -45,7 +45,8 @@ _DECLINED = (
     r"|rat(?:e|ing)|participat|generat|creat|support|discuss|giv|offer|assign|mak|review|comment"
     r"|perform|shar|produc|tak|weigh|handl|work|determin|appl|put)"
 )
-_REFUSAL = re.compile(
+# Slow to compile, so that is left to its first use.
+_REFUSAL = (
     rf"\b(?:i|we)(?:'m|'d|'re|'ll)?(?: [\w']+){{0,3}} {_CANNOT},?(?: [\w']+,?){{0,3}} {_DECLINED}"
     r"|\bi(?:'ll|'m)?(?: \w+){0,4} (?:decline|refuse|abstain|declining|pass on)\b"
     r"|\bi (?:don't|do not) (?:engage|label|classify|assist|provide|make judge?ments|judge)"
@@ -82,7 +83,7 @@ def is_refusal(text: str) -> bool:
     """`text` is in lower case. A refusal that is only quoted belongs to the item, not the model."""
     if text.isascii() and not any(hint in text for hint in _HINTS + _MORE_HINTS):
         return False
-    return bool(_REFUSAL.search(_QUOTED.sub(" ", text.strip('"'))))
+    return bool(re.search(_REFUSAL, _QUOTED.sub(" ", text.strip('"'))))
 
 
 def is_error(reply: str) -> bool:
