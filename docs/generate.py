@@ -23,26 +23,22 @@ print(json.dumps(StoredResult.model_json_schema()))
 """
 
 
-def option_table(options: list[click.Parameter], context: click.Context) -> str:
+def option_lines(options: list[click.Parameter], context: click.Context) -> list[str]:
     flags = (option for option in options if isinstance(option, click.Option))
     records = filter(None, (option.get_help_record(context) for option in flags))
-    rows = [f"| `{flag}` | {text} |" for flag, text in ((cell(a), cell(b)) for a, b in records)]
-    return "\n".join(["| Option | Meaning |", "|---|---|", *rows])
-
-
-def cell(text: str) -> str:
-    return text.replace("|", "\\|")
+    return [f"- `{flag}`: {text}" for flag, text in records]
 
 
 def taken(command: click.Command) -> str:
-    flags, parts = {option.name: f"`{option.opts[0]}`" for option in command.params}, []
+    flags = {option.name: f"`{option.opts[0]}`" for option in command.params}
+    groups, single = [], []
     for heading, names in HEADINGS.items():
         own = [flags[name] for name in names if name in flags]
         if len(own) > len(names) / 2:
-            parts.append(f"{'all' if len(own) == len(names) else 'most'} under *{heading}*")
+            groups.append(f"{'' if len(own) == len(names) else 'most of '}*{heading}*")
         else:
-            parts += own
-    return ", ".join(parts)
+            single += own
+    return ", ".join(groups + single)
 
 
 def commands_page() -> str:
@@ -56,6 +52,7 @@ def commands_page() -> str:
         "fix, 130 when interrupted. Notes and progress go to standard error.",
     ]
     study_options: dict[str | None, click.Parameter] = {}
+    described: set[str] = set()
     for name, command in commands.items():
         assert command is not None
         own = [option for option in command.params if option.name not in shared]
@@ -64,14 +61,20 @@ def commands_page() -> str:
             if option.name in shared:
                 study_options.setdefault(option.name, option)
         usage = " ".join(command.collect_usage_pieces(click.Context(command)))
+        lines = option_lines(own if takes_study else command.params, context)
+        again = [line.split()[1].strip("`,:") for line in lines if line in described]
+        new = [line for line in lines if line not in described]
+        described.update(new)
+        if again:
+            new.append(f"- As above: {', '.join(f'`{flag}`' for flag in again)}.")
         parts += [
             f"## {name}",
-            f"```text\nannotaudit {name} {usage}\n```",
+            f"`annotaudit {name} {usage}`",
             inspect.cleandoc(command.help or "").replace("\b\n", ""),
-            option_table(own if takes_study else command.params, context),
+            "\n".join(new),
         ]
         if takes_study:
-            parts.append(f"Of the [study options](#study-options), it takes {taken(command)}.")
+            parts.append(f"Its [study options](#study-options) are {taken(command)}.")
     parts += [
         "## Study options",
         "Each is also a key in [study.toml](study.md) and a keyword in Python, with `_` for `-`. "
@@ -81,20 +84,35 @@ def commands_page() -> str:
     grouped = {name for names in HEADINGS.values() for name in names}
     for heading, names in {"General": study_options.keys() - grouped, **HEADINGS}.items():
         own = [option for name, option in study_options.items() if name in names]
-        parts += [f"### {heading}", option_table(own, context)]
+        parts += [f"### {heading}", "\n".join(option_lines(own, context))]
     return "\n\n".join(parts) + "\n"
 
 
-def describe(name: str, member: object, level: str) -> str:
+def parameter_lines(section: str) -> list[str]:
+    entries = re.findall(r"^(\S.*)\n((?: +.*\n?)+)", section, re.MULTILINE)
+    return [
+        f"- `{name}`: {' '.join(text.split())}"
+        for name, text in entries
+        if name not in ("data", "study", "**options")
+    ]
+
+
+def describe(name: str, member: object) -> str:
+    """Its docstring, without the examples and the parameters that every function has."""
     call = ""
     if inspect.isfunction(member):
         signature = inspect.signature(member)
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
         call = re.sub(r"self(, )?", "", str(inspect.Signature(bare)))
-    text = inspect.getdoc(member) or ""
-    summary, *details = re.split(r"\n\n(?=\w+\n-{3,})", text, maxsplit=1)
-    parts = [f"{level} {name}", f"`{name}{call}`" if call else "", summary.replace("``", "`")]
-    return "\n\n".join(filter(None, [*parts, *(f"```text\n{d}\n```" for d in details)]))
+    text = (inspect.getdoc(member) or "").replace("``", "`")
+    summary, *rest = re.split(r"\n\n(\w+)\n-{3,}\n", text)
+    sections = dict(zip(rest[::2], rest[1::2], strict=True))
+    parts = [
+        f"`{name}{call}`: {summary}",
+        "\n".join(parameter_lines(sections.get("Parameters", ""))),
+        f"**Returns:** {sections['Returns']}" if "Returns" in sections else "",
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def python_page() -> str:
@@ -102,13 +120,17 @@ def python_page() -> str:
         "# Python",
         GENERATED,
         "These names of the `annotaudit` package are its whole public interface; its modules are "
-        "not. Guesses and other notes go to the `annotaudit` logger, at level INFO.",
+        "not. Guesses and other notes go to the `annotaudit` logger, at level INFO. `help()` shows "
+        "examples.",
+        "`data` is a path, a pandas or polars DataFrame, or a list of them, which are joined by "
+        "id; filled sheets may be among them. `study` is a `Study`, or the path of a `study.toml`. "
+        "`**options` are any [study options](commands.md#study-options), and win over it.",
     ]
     for name in sorted(annotaudit.__all__, key=lambda name: (name[0].isupper(), name)):
-        parts.append(describe(name, getattr(annotaudit, name), "##"))
+        parts += [f"## {name}", describe(name, getattr(annotaudit, name))]
         if name == "Result":
             parts += [
-                describe(f"Result.{key}", member, "###")
+                describe(f"Result.{key}", member)
                 for key, member in vars(annotaudit.Result).items()
                 if not key.startswith("_") and inspect.getdoc(member)
             ]

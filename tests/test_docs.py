@@ -37,8 +37,9 @@ def as_case(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [as_case(page) for page in PAGES if blocks(page)])
 def test_the_commands_of_each_page_run(page, tmp_path):
-    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
-    shutil.copytree(ROOT / "docs/examples", tmp_path / "examples")
+    """From the top of a fresh clone, so each file is where the clone has it."""
+    for folder in ("sample_data", "docs/examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     printed = []
     for language, code in blocks(page):

@@ -1,6 +1,6 @@
 """Every threshold that decides a verdict, and the rules that several commands share.
 
-docs/findings.md gives the reason for each, and docs/calibration.md how often they err.
+docs/findings.md says how each is used, and docs/calibration.md how often they err.
 """
 
 from collections.abc import Iterable
