@@ -1,4 +1,7 @@
-"""study.toml, and how flags and keywords combine with it."""
+"""study.toml, and how flags and keywords combine with it.
+
+The format is TOML because YAML reads the labels No and Yes as booleans.
+"""
 
 import logging
 import os
