@@ -9,7 +9,7 @@ from annotaudit.report.card_charts import card_charts
 from annotaudit.report.card_update import END, START, heading_key
 from annotaudit.report.datasheet import Datasheet
 from annotaudit.report.glossary import WEIGHTED
-from annotaudit.report.sections import overview
+from annotaudit.report.sections import accuracy, overview
 from annotaudit.report.sections.provenance import NOT_RECORDED, prompts
 from annotaudit.report.templating import plain_text
 from annotaudit.report.text import named
@@ -53,8 +53,10 @@ def card(
             datasheet=datasheet,
             summary=summary,
             heading=heading,
-            overviews=[
-                (named(one.task.name), overview.table(one)) for one in datasheet.views[:_MOST_TASKS]
+            tables=[
+                (named(view.task.name), of(view))
+                for view in datasheet.views[:_MOST_TASKS]
+                for of in (overview.table, accuracy.annotators, accuracy.classes)
             ],
             charts=charts,
             pictures=pictures,

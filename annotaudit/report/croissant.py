@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from annotaudit.report.datasheet import Datasheet
+from annotaudit.report.datasheet import Datasheet, ModelFacts
 from annotaudit.report.sections import overview
+from annotaudit.report.sections.provenance import NOT_RECORDED
 from annotaudit.report.text import named, quoted
 
 _CONTEXT = {
@@ -24,6 +25,11 @@ def _one(lines: Iterable[str]) -> str:
     return " ".join(_many(lines))
 
 
+def _tool(one: ModelFacts) -> str:
+    model, revision = one.model or NOT_RECORDED, one.revision or NOT_RECORDED
+    return f"{one.name} (model: {model}; revision: {revision}) {one.note}".strip()
+
+
 def croissant(datasheet: Datasheet) -> str:
     """A field with nothing to say is left out."""
     audited = f"Audited with annotaudit {datasheet.result.provenance.version}."
@@ -37,10 +43,7 @@ def croissant(datasheet: Datasheet) -> str:
         "@type": "sc:Dataset",
         "dct:conformsTo": "http://mlcommons.org/croissant/RAI/1.0",
         "rai:dataAnnotationProtocol": _one(datasheet.protocol()),
-        "rai:machineAnnotationTools": _many(
-            f"{one.name} (model: {one.model}; revision: {one.revision}) {one.note}".strip()
-            for one in datasheet.models()
-        ),
+        "rai:machineAnnotationTools": _many(map(_tool, datasheet.models())),
         "rai:annotationsPerItem": _one(datasheet.labels_per_item()),
         "rai:dataPreprocessingProtocol": _many(datasheet.post_processing()),
         "rai:dataCollectionMissingData": _one(datasheet.missing()),

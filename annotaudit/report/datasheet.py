@@ -1,6 +1,6 @@
 """What the card, the Croissant file and the paper say. No item text and no rater's name."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from annotaudit.findings import kind_of_finding
@@ -10,6 +10,7 @@ from annotaudit.report.findings import merged
 from annotaudit.report.next_step import next_step
 from annotaudit.report.privacy import without_item_text, without_paths, without_raters
 from annotaudit.report.sections import (
+    accuracy,
     change,
     downstream,
     evidence,
@@ -29,6 +30,7 @@ from annotaudit.study.judging import by_annotator
 _MOST_LINES = 16
 _MOST_CLASSES = 6
 _SAID_ALREADY = ("minority-miss", "over-flagging", "low-precision", "constant-output")
+_UNANSWERED = {"tie": "tie", "refusal": "refusal", "error": "failed call"}
 _ADVICE = {
     "fail": "Do not train or evaluate on {} as they are.",
     "warn": "Check {} against your own needs before training on them.",
@@ -39,6 +41,8 @@ _ADVICE = {
 
 @dataclass
 class ModelFacts:
+    """Blank where nothing was recorded."""
+
     name: str
     model: str
     revision: str
@@ -82,9 +86,18 @@ class Datasheet:
         for name in sorted(set(names)):
             run = runs.get(name)
             facts = (run.model, run.revision, run.backend) if run else (None, None, None)
-            model, revision, backend = (fact or NOT_RECORDED for fact in facts)
+            model, revision, backend = (fact or "" for fact in facts)
             models.append(ModelFacts(name, model, revision, backend, notes.get(name, "")))
         return models
+
+    def unknown_versions(self) -> list[str]:
+        """Said once, and not after each name."""
+        models = self.models()
+        names = [named(one.name) for one in models if not (one.model or one.revision or one.note)]
+        if len(names) == len(models):
+            whose = "LLMs' versions were" if models[1:] else "LLM's version was"
+            return [f"The {whose} {NOT_RECORDED}."] * bool(models)
+        return [f"The version was {NOT_RECORDED} for {joined(names)}."] * bool(names)
 
     def people(self) -> str:
         annotators = (one for view in self.views for one in view.task.annotators)
@@ -119,7 +132,9 @@ class Datasheet:
         return self._gathered(lambda view: [summary.basis(view)])
 
     def accuracy(self) -> list[str]:
-        return self._gathered(repair.expected_accuracy)
+        return self._gathered(
+            lambda view: [*accuracy.overall(view), *repair.expected_accuracy(view)]
+        )
 
     def labels_per_item(self) -> list[str]:
         return self._gathered(_labels_per_item)
@@ -140,7 +155,8 @@ class Datasheet:
 
 def _protocol(view: TaskView) -> Iterator[str]:
     task = view.task
-    llms = count(sum(one.role == "llm" for one in view.models), "LLM")
+    n_llms = sum(one.role == "llm" for one in view.models)
+    llms = "One LLM" if n_llms == 1 else count(n_llms, "LLM")
     labels = joined([named(label) for label in task.labels], 12)
     yield f"{llms} labelled {count(task.n_items, 'item')} with the labels {labels}."
     if view.subject:
@@ -150,12 +166,18 @@ def _protocol(view: TaskView) -> Iterator[str]:
 
 def _missing(view: TaskView) -> Iterator[str]:
     counts = [
-        f"{view.who(one.name)} ({evidence.statuses(one.unanswered)})"
+        f"{view.who(one.name)} ({_unanswered(one.unanswered)})"
         for one in view.models
         if any(one.unanswered.values())
     ]
     if counts:
         yield f"Some items got no label from {joined(counts)}."
+
+
+def _unanswered(counts: Mapping[str, int]) -> str:
+    return ", ".join(
+        count(n, _UNANSWERED.get(why, f"{why} answer")) for why, n in counts.items() if n
+    )
 
 
 def _labels_per_item(view: TaskView) -> Iterator[str]:
@@ -199,4 +221,4 @@ def _recommendations(view: TaskView) -> Iterator[str]:
         yield f"For the dataset's authors: {next_step(view).sentence}"
     yield from (closed(recovery.outcome(view, one)) for one in recovery.best_first(view)[:1])
     if repaired := repair.change(view):
-        yield repaired[0].text
+        yield " ".join([repaired[0].text, *repair.changed_rows(view)])

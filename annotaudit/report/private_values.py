@@ -21,7 +21,7 @@ FEWEST_ITEMS = 5
 _STAND_IN = "(rare value {})"
 _A_STAND_IN = re.compile(r"\(rare value \d+\)$")
 _BY_LABEL = {"confusion", "shares", "corrected_shares", "offsets", "label_words"}
-_LABELS = {"label", "labels", "fallback", "worst_label", "left_out", *_BY_LABEL}
+_LABELS = {"label", "labels", "original_label", "fallback", "worst_label", "left_out", *_BY_LABEL}
 # Names that only hold a rare value, as 'not spam' holds 'not', stay as they are.
 _NAMES = {"name", "task", "annotator", "train_on", "column", *_LABELS}
 _PLAIN = re.compile(r"[A-Za-z]{1,7}|[-+\d.,]+|.{1,3}")

@@ -98,6 +98,10 @@ class AnnotatorClass(Section):
     """Where the misses went, commonest first. The vote's ties are the remainder."""
     unanswered: dict[str, int] = {}
     """Items of this reference class with no label, by status."""
+    recall: Estimate | None = None
+    """Counted as precision and macro-F1 are, so it need not be 1 minus a weighted miss rate."""
+    f1: Estimate | None = None
+    """None, as is recall, for people and in results of the first releases."""
 
 
 class FallbackUse(Section):

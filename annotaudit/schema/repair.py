@@ -13,6 +13,14 @@ class RepairClass(Section):
     """Whether the repaired labels surely miss too much of it."""
 
 
+class Relabelled(Section):
+    """Rows that the repair moves from one label to another. None: no label."""
+
+    original_label: str | None
+    label: str | None
+    n: int
+
+
 class Repair(Section):
     """The figures after repair are out of fold, and for the rows that nobody checked."""
 
@@ -27,6 +35,8 @@ class Repair(Section):
     n_reference: int
     n_changed: int
     """Of the rows that nobody checked."""
+    relabelled: tuple[Relabelled, ...] = ()
+    """The commonest 20 kinds of those changes, commonest first."""
     macro_f1_before: Estimate
     macro_f1_after: Estimate
     gain: Estimate

@@ -162,6 +162,8 @@ def _annotator(name, labels, miss, text):
                 if lost == 0.75
                 else e(lost),
                 "precision": e(0.9) if at else undefined("it never gave this label"),
+                "recall": e(1 - lost),
+                "f1": e(0.9 - lost / 2),
                 "false_flag_rate": e(0.02),
                 "miss_verdict": "flag" if lost > 0.5 else "clear",
                 "evidence": "confirmed" if lost > 0.5 else None,

@@ -36,7 +36,7 @@ def test_the_card_has_the_hubs_sections_and_says_what_is_not_recorded(sheet):
     ]
     words = rendered(text).text
     assert "gpt org/small-model abc123" in words
-    assert "claude not recorded not recorded" in words
+    assert "The version was not recorded for claude and llama." in words
     assert "Is it hateful? {{ text }}" in words
     assert "Prompts: not recorded" in rendered(card(Datasheet(stored(runs=[])))[0]).text
 
@@ -68,7 +68,7 @@ def test_without_fonts_the_card_keeps_its_tables_and_says_why(sheet, monkeypatch
     with caplog.at_level("INFO", "annotaudit"):
         text, pictures = card(sheet)
     assert not pictures and rendered(text).count("img") == 0
-    assert rendered(text).count("table") == 4
+    assert rendered(text).count("table") == 6
     assert "no font" in caplog.text
 
 

@@ -5,8 +5,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn import metrics
 
+from annotaudit import load_result
 from annotaudit.report.datasheet import Datasheet
 from annotaudit.report.paper.methods import methods
 from annotaudit.report.paper.tables import tables
@@ -16,6 +19,7 @@ from tests.report.results import stored
 from tests.report.shapes import SHAPES
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
+PAPER = ("methods", "tables", "card")
 TEX = r"\input{x} 5% $a_b^c$ & #1 ~{ [*] -- <|> `q"
 # Every Latin letter and sign, and a letter from each block of the other scripts.
 LETTERS = [*map(chr, (*range(0xA0, 0x250), *range(0x250, 0x3100, 0x41), 0x4E2D, 0x1F600))]
@@ -24,7 +28,7 @@ RESULTS = {
         name: SHAPES[name] for name in ("22-tasks", "77-classes", "long-names", "scripts", "markup")
     },
     "tex": lambda: stored(tasks=(TEX,), labels=(TEX, "]", "%"), models=("[m]", "*"), compared=True),
-    "letters": lambda: stored(labels=["".join(LETTERS[at::8]) for at in range(8)]),
+    "letters": lambda: stored(labels=["".join(LETTERS[at::40]) for at in range(40)]),
 }
 
 
@@ -35,19 +39,122 @@ def compiled(folder, name):
     return done.stdout
 
 
+def in_a_paper(folder, body, options="twocolumn"):
+    """LaTeX's log and the sizes of all type, once the references have settled."""
+    start = rf"\pdfcompresslevel=0 \documentclass[{options}]{{article}}\begin{{document}}"
+    (folder / "paper.tex").write_text(f"{start}\n{body}\n\\end{{document}}", encoding="utf-8")
+    for _ in range(1 + (r"\ref" in body)):
+        log = compiled(folder, "paper.tex")
+    pdf = (folder / "paper.pdf").read_bytes()
+    # A scaled box would keep its font's size, under a matrix that is not a mere shift.
+    assert set(re.findall(rb"\n(\S+ \S+ \S+ \S+) \S+ \S+ cm\n(?!BI)", pdf)) <= {b"1 0 0 1"}
+    return log, set(map(float, re.findall(rb"/F\d+ ([\d.]+) Tf", pdf)))
+
+
 @needs_latex
 @pytest.mark.parametrize("shape", RESULTS)
-def test_the_tables_compile_and_fit_the_page(tmp_path, shape):
-    (tmp_path / "tables.tex").write_text(tables(Datasheet(RESULTS[shape]())), encoding="utf-8")
-    assert "Float too large" not in compiled(tmp_path, "tables.tex")
+def test_the_tables_fit_two_columns_in_legible_type(tmp_path, shape):
+    text = tables(Datasheet(RESULTS[shape]()))
+    (tmp_path / "tables.tex").write_text(text, encoding="utf-8")
+    log, sizes = in_a_paper(tmp_path, r"\input{tables}\typeout{goes on}")
+    assert "goes on" in log and "Float too large" not in log
+    assert min(sizes) >= 8 or shape == "letters"  # LaTeX makes the accent of ģ from a small comma
+    assert "Overfull" not in log
+    labels = re.findall(r"\\label\{(tab:[a-z0-9:-]+)\}", text)
+    assert len(set(labels)) == text.count(r"\begin{table") > 0
 
 
 @needs_latex
-def test_a_paper_can_input_the_tables(tmp_path):
-    (tmp_path / "tables.tex").write_text(tables(Datasheet(RESULTS["tex"]())), encoding="utf-8")
-    paper = r"\documentclass{article}\begin{document}\input{tables}\typeout{goes on}\end{document}"
-    (tmp_path / "paper.tex").write_text(paper)
-    assert "goes on" in compiled(tmp_path, "paper.tex")
+def test_the_tables_compile_alone(tmp_path):
+    (tmp_path / "tables.tex").write_text(tables(Datasheet(stored())), encoding="utf-8")
+    assert "Overfull" not in compiled(tmp_path, "tables.tex")
+
+
+@needs_latex
+@pytest.mark.parametrize("options", ["twocolumn", "twocolumn,11pt"])
+def test_a_paper_takes_the_paragraphs_and_tables_of_two_audits(run, options):
+    body = ""
+    for seed, name in enumerate(["reviews", "posts"]):
+        sim.panel(seed, 0.2, 0.4, 0.02, 0.1, 1000, 300, n_llms=2).write_csv("d.csv")
+        run("audit", "d.csv", "--train-on", "llm_0", "-o", name)
+        text = Path(name, "tables.tex").read_text(encoding="utf-8")
+        paragraph = text.partition("into your text:\n% ")[2].partition("\n")[0]
+        assert "Cohen's kappa of" in paragraph and rf"\ref{{tab:{name}-classes}}" in paragraph
+        body += f"{paragraph}\n\n\\input{{{name}/tables}}\n"
+    log, sizes = in_a_paper(Path(), body, options)
+    assert not re.search("undefined|multiply|Float too large", log) and min(sizes) >= 8
+
+
+def printed(text, value, form):
+    """Whether the figure stands there, rounded, with its interval."""
+    shown = f"{value:.2f}" if form == "index" else f"{value:.0%}"
+    return re.search(rf"(?<![\d.]){shown} \(-?[\d.]+ to [\d.]+%?\)", text)
+
+
+@pytest.mark.parametrize("n_checked", [1500, 400])
+def test_the_figures_are_scikit_learns(run, n_checked):
+    rng = np.random.default_rng(5)
+    truth = rng.choice(3, 1500, p=[0.6, 0.3, 0.1])
+    llms = [sim.confused(rng, truth, 3, errors, to_fallback=0.2) for errors in (0.1, 0.3)]
+    checked = sim.random_subset(rng, 1500, n_checked)
+    sim.frame(llms, gold=truth, checked=checked, names=["a", "b", "c"]).write_csv("d.csv")
+    found = outputs(run("audit", "d.csv", "--train-on", "llm_0", "-o", "out"))
+    by_name = {one.name: one for one in load_result("out").tasks[0].annotators}
+    for name, said in zip(["llm_0", "llm_1"], llms, strict=True):
+        own, pair = by_name[name], (truth[checked], said[checked])
+        expected = [
+            (own.accuracy, metrics.accuracy_score(*pair), "rate"),
+            (own.macro_f1, metrics.f1_score(*pair, average="macro"), "index"),
+            (own.cohen_kappa, metrics.cohen_kappa_score(*pair), "index"),
+        ]
+        by_class = zip(own.classes, *metrics.precision_recall_fscore_support(*pair), strict=True)
+        for cell, precision, recall, f1, _ in by_class:
+            expected += [(cell.precision, precision, "rate"), (cell.recall, recall, "rate")]
+            expected.append((cell.f1, f1, "index"))
+        assert all(ours.value == pytest.approx(theirs) for ours, theirs, _ in expected)
+        paragraph = found["methods"].partition("Results")[2].partition("Brackets")[0]
+        texts = [found["methods"], found["tables"], *[paragraph, found["card"]] * (name == "llm_0")]
+        assert all(printed(text, *one[1:]) for text in texts for one in expected)
+
+
+def test_weighted_figures_are_scikit_learns_with_the_weights(run):
+    rng = np.random.default_rng(2)
+    truth = rng.random(4000) < 0.15
+    (said,) = sim.raters(rng, truth, 0.5, 0.02, n=1)
+    checked = sim.subset_by_label(rng, said, 400)
+    sim.frame([said], gold=truth, checked=checked).write_csv("d.csv")
+    found = outputs(run("audit", "d.csv", "-o", "out"))
+    weights = (np.bincount(said) / np.bincount(said[checked]))[said[checked].astype(int)]
+    expected = metrics.precision_recall_fscore_support(
+        truth[checked], said[checked], sample_weight=weights
+    )
+    model = load_result("out").tasks[0].annotators[0]
+    ours = [
+        [getattr(c, name).value for c in model.classes] for name in ("precision", "recall", "f1")
+    ]
+    assert np.allclose(ours, expected[:3])
+    assert all("are weighted to the whole dataset" in found[one] for one in PAPER)
+
+
+def test_the_paper_has_the_published_figures_of_gpt_4(run, corpora):
+    data = corpora / "media_bias/labels.csv"
+    found = outputs(run("audit", data, "--train-on", "llm_gpt_4", "-o", "out"))
+    said = "llm_gpt_4 has an accuracy of 83% (82 to 84%), a macro-F1 of 0.83 (0.82 to 0.84) and "
+    assert all(f"{said}a Cohen's kappa of 0.67 (" in found[name] for name in ("methods", "card"))
+    assert "a recall of 75% (73 to 77%)" in found["methods"]
+
+
+def test_the_text_reads_as_a_persons(run):
+    rng = np.random.default_rng(0)
+    truth = rng.random(120) < 0.4
+    llms = sim.raters(rng, truth, 0.72, 0.2, n=3)
+    sim.frame(llms, gold=truth, names=["0", "1"]).write_csv("d.csv")
+    found = outputs(run("audit", "d.csv", "--train-on", "llm_0", "-o", "out"))
+    assert "The class 1 " in found["methods"] and "Results for" not in found["methods"]
+    assert found["methods"].count("not recorded") == 1 and found["card"].count("version") == 1
+    for name in PAPER:
+        assert not re.search(r"On [01]\b|Task label|more labels", found[name]), name
+    assert r"Task \emph{b}. " in tables(Datasheet(stored(tasks=("a", "b"))))
 
 
 def test_methods_cite_what_was_used_and_name_no_rater():
@@ -66,7 +173,7 @@ def outputs(done):
         "page": Html(read("report.html")).text,
         "card": rendered(read("card.md")).text,
         "methods": rendered(read("methods.md")).text,
-        "tables": read("tables.tex").replace(r"\%", "%"),
+        "tables": read("tables.tex").replace(r"\%", "%").replace("~", " "),
     }
 
 

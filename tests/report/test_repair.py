@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from annotaudit import load_result
+from annotaudit import export, load_result
+from annotaudit.phrases import joined
 from tests import simulation as sim
 from tests.report.reading import Html, rendered
 
@@ -33,14 +34,26 @@ def text_of(folder, name):
 
 def test_a_repair_that_helps_is_exported_and_its_card_agrees(run):
     write()
-    export, third = follow(run, run(*AUDIT))
-    assert export[0] == "export" and "--train-on repaired" in " ".join(export)
+    words, third = follow(run, run(*AUDIT))
+    assert words[0] == "export" and "--train-on repaired" in " ".join(words)
     assert "riskiest rows should find" in text_of("out", "report.html")
     assert third.exit_code == run(*AUDIT, "--train-on", "repaired").exit_code == 0
     (stated,) = (line for line in third.stderr.splitlines() if line.startswith("Expected acc"))
     card = text_of("out", "card.md")
     assert "the 2,700 rows that nobody checked" in stated and stated in card
     assert "The verdict is about the repair" in card
+
+
+def test_the_rows_that_a_repair_changes_are_those_that_the_export_changes(run):
+    write()
+    run(*AUDIT, "--train-on", "repaired")
+    rows = export("d.csv", "out/study.toml").filter(source="corrected")
+    kinds = rows.group_by("original_label", "label").len().sort("len", descending=True).rows()
+    moves = joined([f"{n:,} from {old or 'no label'} to {new}" for old, new, n in kinds])
+    said = f"The repair changes {rows.height} of the 2,700 rows that nobody checked: {moves}."
+    assert rows.height > 100
+    assert all(said in text_of("out", name) for name in ("report.html", "card.md", "methods.md"))
+    assert said.partition(":")[0] in Path("out/tables.tex").read_text(encoding="utf-8")
 
 
 def test_a_repair_that_was_tried_in_vain_is_not_suggested(run):

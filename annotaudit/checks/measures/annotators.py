@@ -10,6 +10,7 @@ from annotaudit.checks.measures.answers import (
     unanswered_by_class,
 )
 from annotaudit.checks.measures.measured import Judged, Measured
+from annotaudit.checks.measures.recall import recall_and_f1
 from annotaudit.checks.reference.comparison import Comparison
 from annotaudit.schema.base import Estimate, Verdict, estimate
 from annotaudit.schema.measures import Annotator, AnnotatorClass, LabelCount
@@ -39,6 +40,7 @@ def model_section(
     if fallback is not None:
         baseline = estimate(units.rate(truth == fallback).interval, reason)
     no_kappa = "constant output: both sides use one label" if len(truth) else reason
+    recalls, f1s = recall_and_f1(model)
     classes = tuple(
         AnnotatorClass(
             label=context.task.labels[label],
@@ -55,6 +57,8 @@ def model_section(
             verdict=class_verdicts[label],
             missed_as=_destinations(context.task.labels, counts[label], label),
             unanswered=by_class[label],
+            recall=estimate(recalls[label], miss.why_undefined),
+            f1=estimate(f1s[label], reason),
         )
         for label, miss in enumerate(model.misses)
     )

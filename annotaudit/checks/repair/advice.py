@@ -1,6 +1,6 @@
 """Whether repair is worth it: the held-out gain, and each class before and after."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from annotaudit.checks.repair.exported import estimated, gone_classes, review_cu
 from annotaudit.checks.repair.learning import why_no_repair
 from annotaudit.phrases import gone_sentence, joined, moved, percent
 from annotaudit.schema.base import Skipped, estimate
-from annotaudit.schema.repair import Repair, RepairClass
+from annotaudit.schema.repair import Relabelled, Repair, RepairClass
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
@@ -23,6 +23,7 @@ from annotaudit.stats.intervals import Z
 
 # Past this, an audit that was not asked to repair gives the command instead.
 _QUICK_CELLS = 60_000
+_MOST_KINDS = 20
 
 
 def is_quick(context: Context) -> bool:
@@ -56,7 +57,9 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
     said = context.per_item(context.judged[name])
     tested, is_real = _contrast(context, learnt, said)
     before = next(one for one in task.annotators if one.name == name)
-    n_changed = int((learnt.labels != said)[unchecked(context)[patterns.of_item]].sum())
+    rows = unchecked(context)[patterns.of_item]
+    relabelled = _relabelled(task.labels, said[rows], learnt.labels[rows])
+    n_changed = sum(one.n for one in relabelled)
     gone = gone_classes(context, learnt.labels)
     # The gain is the checked items'. It is the others' too only where the same models answered.
     others = estimated(context)
@@ -72,6 +75,7 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
         signals=learnt.signals,
         n_reference=len(learnt.checked),
         n_changed=n_changed,
+        relabelled=tuple(relabelled[:_MOST_KINDS]),
         meets_max_miss=rules.all_clear(
             "clear" if one.evidence == "at-human-level" else one.verdict for one in after.misses
         ),
@@ -94,6 +98,15 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
     return repair.model_copy(
         update={"message": " ".join(_sentences(repair, context.study.max_miss))}
     )
+
+
+def _relabelled(labels: Sequence[str], before: Ints, after: Ints) -> list[Relabelled]:
+    names, pairs = [*labels, None], np.maximum([before, after], -1)
+    kinds, counts = np.unique(pairs[:, pairs[0] != pairs[1]], axis=1, return_counts=True)
+    return [
+        Relabelled(original_label=names[kinds[0, at]], label=names[kinds[1, at]], n=counts[at])
+        for at in np.argsort(-counts, kind="stable")
+    ]
 
 
 def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Correction, bool]:

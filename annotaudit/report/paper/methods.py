@@ -3,22 +3,45 @@
 from collections.abc import Iterator
 
 from annotaudit.candidates import KINDS
-from annotaudit.phrases import count, joined
+from annotaudit.phrases import joined
 from annotaudit.report import class_lines, markdown, summary
+from annotaudit.report.blocks import Table
 from annotaudit.report.datasheet import Datasheet, ModelFacts
-from annotaudit.report.sections import groups, misses, overview, ranking, recovery, repair
-from annotaudit.report.sections.provenance import NOT_RECORDED
+from annotaudit.report.numbers import rate
+from annotaudit.report.sections import (
+    accuracy,
+    groups,
+    misses,
+    overview,
+    ranking,
+    recovery,
+    repair,
+    slices,
+)
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
-from annotaudit.report.verdict_words import VERDICT_WORDS
 
 _MOST_CLASSES = 6
 _MOST_ROWS = 3000
+_VERDICTS = {
+    "fail": "The labels fail the audit.",
+    "warn": "The audit advises care with these labels.",
+    "unverified": "The evidence is not enough to judge the labels.",
+    "pass": "The labels pass the audit.",
+}
+_OF_A_CLASS = {
+    "fail": "fails",
+    "warn": "calls for care",
+    "unverified": "is not settled",
+    "pass": "passes",
+}
 # By the words that cite them.
 _REFERENCES = {
     "Calderon et al., 2025": "Calderon, N., Reichart, R. and Dror, R. (2025). The alternative "
     "annotator test for LLM-as-a-judge: How to statistically justify replacing human annotators "
     "with LLMs. *Proceedings of ACL*.",
+    "Cohen, 1960": "Cohen, J. (1960). A coefficient of agreement for nominal scales. *Educational "
+    "and Psychological Measurement*, 20(1), 37–46.",
     "Dawid and Skene, 1979": "Dawid, A. P. and Skene, A. M. (1979). Maximum likelihood estimation "
     "of observer error-rates using the EM algorithm. *Applied Statistics*, 28(1), 20–28.",
     "Fleiss, 1971": "Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. "
@@ -31,25 +54,45 @@ _REFERENCES = {
 
 
 def methods(datasheet: Datasheet) -> str:
-    models = [_model(one) for one in datasheet.models()]
-    annotation = [*datasheet.protocol(), *[closed(f"the LLMs: {'; '.join(models)}")] * bool(models)]
+    annotation = [*datasheet.protocol(), *_models(datasheet), *datasheet.unknown_versions()]
     annotation += [*datasheet.post_processing()[1:], *datasheet.missing()]
-    validation = [*datasheet.validation(), *dict.fromkeys(_analysis(datasheet))]
-    parts = ["## Methods", *(markdown.inline(" ".join(one)) for one in (annotation, validation))]
+    design = [*datasheet.validation(), *dict.fromkeys(_analysis(datasheet))]
+    parts = ["## Methods", *(markdown.inline(" ".join(one)) for one in (annotation, design))]
     for view in datasheet.views:
-        parts.append(f"## Results for {markdown.inline(named(view.task.name))}")
+        task = f" for {markdown.inline(named(view.task.name))}" * (view.n_tasks > 1)
+        parts += [f"## Results{task}", markdown.inline(validation(view))]
         parts.append(markdown.inline(" ".join(_results(view))))
-        if view.has_reference and view.models:
-            parts.append(markdown.table(misses.table(view, in_full=False), _MOST_ROWS))
+        for table in (one for one in _tables(view) if one.rows):
+            parts += [f"{markdown.inline(table.title)}:", markdown.table(table, _MOST_ROWS)]
     parts += ["## Limitations", markdown.inline(" ".join(datasheet.limitations()))]
     cited = [f"- {entry}" for words, entry in _REFERENCES.items() if words in parts[2]]
-    return "\n\n".join([*parts, "## References", "\n".join(cited)]) + "\n"
+    return "\n\n".join(filter(None, [*parts, "## References", "\n".join(cited)])) + "\n"
+
+
+def validation(view: TaskView) -> str:
+    """The paragraph that a paper cannot do without."""
+    sentences = [*accuracy.paragraph(view)]
+    return " ".join([*sentences, *["Brackets hold 95% intervals."] * bool(sentences)])
+
+
+def _tables(view: TaskView) -> Iterator[Table]:
+    yield from (accuracy.classes(view), accuracy.annotators(view), accuracy.others_classes(view))
+    if view.is_weighted:
+        yield misses.table(view, in_full=False)
+
+
+def _models(datasheet: Datasheet) -> Iterator[str]:
+    """A lone LLM has been named already, unless there is more to say of it."""
+    models = [_model(one) for one in datasheet.models()]
+    if models[1:] or (models and not datasheet.unknown_versions()):
+        yield f"The {'LLMs were' if models[1:] else 'LLM was'} {joined(models, len(models))}."
 
 
 def _model(one: ModelFacts) -> str:
-    facts = [one.model, one.revision != NOT_RECORDED and f"revision {one.revision}", one.note]
-    known = ", ".join(fact for fact in facts if fact and fact != NOT_RECORDED)
-    return f"{named(one.name)} ({known or f'version {NOT_RECORDED}'})"
+    known = ", ".join(
+        filter(None, [one.model, one.revision and f"revision {one.revision}", one.note])
+    )
+    return named(one.name) + f" ({known})" * bool(known)
 
 
 def _analysis(datasheet: Datasheet) -> Iterator[str]:
@@ -62,9 +105,16 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
     for view in views:
         task, reference = view.task, view.task.reference
         if task.agreement.llm or task.agreement.human:
-            yield "Agreement is raw and Fleiss' kappa (Fleiss, 1971), with a bootstrap interval."
+            yield (
+                "We give agreement among annotators both raw and as Fleiss' kappa (Fleiss, 1971), "
+                "with a bootstrap interval."
+            )
         if not view.has_reference:
             continue
+        yield (
+            "We measured accuracy, macro-F1 and Cohen's kappa (Cohen, 1960) against the reference "
+            "labels, the last two with bootstrap intervals."
+        )
         yield (
             "A class's miss rate is the share of its items that got another label, and its "
             "precision the share of the items given its label that truly have it. We accepted "
@@ -83,6 +133,8 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
                 f"Miss rates are weighted to {view.population}: items are post-stratified by the "
                 f"annotator's label{by}, with a Beta posterior in each stratum."
             )
+        if view.is_weighted:
+            yield "A weighted miss rate therefore need not be 1 minus the recall."
         if group := reference.group or result.provenance.study.get("group"):
             yield f"Intervals allow for the clustering of items by {named(group)}."
         if any(one.fitted_to not in (None, "prior") for one in task.recoveries):
@@ -100,11 +152,13 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
 
 def _results(view: TaskView) -> Iterator[str]:
     task, subject = view.task, view.subject
-    yield f"The verdict: {VERDICT_WORDS[task.verdict].lower()}."
-    yield from filter(None, [summary.constant(view), overview.drift(view)])
+    yield _VERDICTS[task.verdict]
+    yield from filter(None, [summary.constant(view)])
     if subject and view.has_reference:
-        lines = class_lines.lines(view)
-        yield from (line.statement for line in lines[:_MOST_CLASSES])
+        # A finding's quotations are blanked in a datasheet. The slices are named further on.
+        lines = [one for one in class_lines.lines(view) if one.label or " …" not in one.reason]
+        yield from (_on_a_class(view, line) for line in lines[:_MOST_CLASSES])
+    yield from _drift(view)
     yield from filter(None, [*overview.agreement(view), summary.illusion(view)])
     if view.is_comparison and task.ranking:
         yield closed(ranking.outcome(view, task.ranking))
@@ -114,7 +168,28 @@ def _results(view: TaskView) -> Iterator[str]:
         epsilon = tests[0][1].epsilon
         yield f"With epsilon {epsilon:g}, the winning rate is {joined(rates, len(rates))}."
     yield from (said.text for said, _ in filter(None, [recovery.change(view), repair.change(view)]))
-    yield from repair.expected_accuracy(view)
-    yield from map(closed, groups.widest_gaps(view))
-    if task.n_more_labels:
-        yield f"About {count(task.n_more_labels, 'more label')} should settle the open classes."
+    yield from (*repair.changed_rows(view), *repair.expected_accuracy(view))
+    yield from map(closed, [*slices.differences(view), *groups.widest_gaps(view)])
+
+
+def _on_a_class(view: TaskView, line: class_lines.Line) -> str:
+    """A class may be called 0, so it is introduced as one."""
+    if line.label is None:
+        return line.sentence
+    cell = next(one for one in view.worst_first if one.label == line.label)
+    reason = class_lines.missed(view, cell) if line.verdict == "pass" else line.reason
+    return closed(f"the class {named(line.label)} {_OF_A_CLASS[line.verdict]}: {reason}")
+
+
+def _drift(view: TaskView) -> Iterator[str]:
+    fallback, subject = view.task.fallback, view.subject
+    if subject is None or fallback is None or subject.fallback_rate.value is None:
+        return
+    said = (
+        f"The share of the fallback label, {named(fallback)}, is {rate(subject.fallback_rate)} in "
+        f"the labels of {view.who(subject.name)}"
+    )
+    if view.has_reference and (true := view.reference_share(fallback)).value is not None:
+        covered = ", on the covered rows" * bool(view.task.reference.n_uncovered)
+        said += f" and {rate(true)} in the reference{covered}"
+    yield f"{said}."

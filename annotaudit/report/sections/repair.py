@@ -13,6 +13,7 @@ from annotaudit.schema.repair import Repair
 
 _NO_GAIN = ("info", "No clear gain")
 _MOST_LOST = 4
+_MOST_KINDS = 4
 
 
 def blocks(view: TaskView) -> list[Block]:
@@ -21,7 +22,38 @@ def blocks(view: TaskView) -> list[Block]:
     rows = [[named(label), *map(_rate, figures)] for label, figures in _figures(repair).items()]
     columns = ["Class", "Weighted miss rate before", "After", "Precision before", "After"]
     title = f"The labels of {view.who(repair.annotator)}, and the repaired ones"
-    return [Paragraph(repair.message), *[Table(title, columns, rows)] * bool(repair.n_changed)]
+    tables = [Table(title, columns, rows), _relabelled(repair)] if repair.n_changed else []
+    return [Paragraph(repair.message), *(table for table in tables if table.rows)]
+
+
+def _relabelled(repair: Repair) -> Table:
+    rows = [
+        [_label(one.original_label), _label(one.label), f"{one.n:,}"] for one in repair.relabelled
+    ]
+    return Table("The rows that the repair changes", ["From", "To", "Rows"], rows, folded=True)
+
+
+def _label(label: str | None) -> str:
+    return "no label" if label is None else named(label)
+
+
+def _is_shown(view: TaskView, repair: Repair) -> bool:
+    return repair.is_recommended or view.task.train_on == repair.name
+
+
+def changed_rows(view: TaskView) -> Iterator[str]:
+    """How many rows a repair changes and in which direction, if it helps or is trained on."""
+    if not (repair := view.task.repair) or not repair.n_changed or not _is_shown(view, repair):
+        return
+    commonest = repair.relabelled[:_MOST_KINDS]
+    kinds = [
+        f"{one.n:,} from {_label(one.original_label)} to {_label(one.label)}" for one in commonest
+    ]
+    if kinds and (n_others := repair.n_changed - sum(one.n for one in commonest)):
+        kinds.append(f"{n_others:,} in other ways")
+    rows = phrases.count(view.task.n_unchecked, "row")
+    said = f"The repair changes {repair.n_changed:,} of the {rows} that nobody checked"
+    yield said + f": {phrases.joined(kinds)}" * bool(kinds) + "."
 
 
 def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
@@ -47,9 +79,9 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
             f"rate of {short_rate(one.miss_rate_after)}."
         )
     said += f" {phrases.gone_sentence([*map(named, repair.gone)])}" if repair.gone else ""
-    is_shown = repair.is_recommended or view.task.train_on == repair.name
     table = before_and_after(view, "repair", _figures(repair), is_weighted=True)
-    return Paragraph(said, badge), table if is_shown else None
+    table.footer = [*changed_rows(view)]
+    return Paragraph(said, badge), table if _is_shown(view, repair) else None
 
 
 def _rate(estimate: Estimate) -> str:
