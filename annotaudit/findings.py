@@ -58,6 +58,7 @@ class FindingKind:
 
 _UNSETTLED = "It may be chance, given how many tests were run, but it is worth a look."
 _MORE_LABELS = "Have people label more items (`annotaudit sample`) to settle it."
+ALL_CHECKED = "Every item is checked already, so only more data can settle it."
 _SHARPEN = "Sharpen the guideline for this class, for people and models alike."
 _AGREE = (
     "On whether an item is '{label}', the models agree {raw} of the time over {n_items:,} items, "
@@ -460,6 +461,14 @@ LOW_MASS = FindingKind(
 )
 
 CATALOGUE = {kind.id: kind for kind in list(globals().values()) if isinstance(kind, FindingKind)}
+
+
+def with_all_checked(finding: Finding) -> Finding:
+    """The finding as it reads when no item is left to label."""
+    if finding.next_step != _MORE_LABELS:
+        return finding
+    message = finding.message.removesuffix(_MORE_LABELS) + ALL_CHECKED
+    return finding.model_copy(update={"message": message, "next_step": ALL_CHECKED})
 
 
 def kind_of_finding(finding: Finding) -> FindingKind:

@@ -36,11 +36,13 @@ def bounds(rate: Ranged) -> str:
 
 
 def span(rate: Ranged) -> str:
-    return f"{percent(rate.value)}, 95% interval {bounds(rate)}"
+    return percent(rate.value) + f", 95% interval {bounds(rate)}" * (rate.low != rate.high)
 
 
 def with_bounds(rate: Ranged) -> str:
-    """75% (55 to 88%)"""
+    """75% (55 to 88%). A rate that is known exactly has no interval."""
+    if rate.low == rate.high:
+        return percent(rate.value)
     return f"{percent(rate.value)} ({percent(rate.low)[:-1]} to {percent(rate.high)})"
 
 
@@ -74,6 +76,10 @@ def moved(before: Ranged, after: Ranged, gain: Ranged) -> str:
 
 def count(n: float, noun: str, plural: str = "") -> str:
     return f"{n:,.0f} {noun if round(n) == 1 else plural or noun + 's'}"
+
+
+def statuses(counts: dict[str, int]) -> str:
+    return ", ".join(f"{n:,} {status}" for status, n in counts.items() if n) or "none"
 
 
 def expected_accuracy(accuracy: Ranged, n_unchecked: int, n_uncovered: int, n_skipped: int) -> str:

@@ -17,13 +17,14 @@ from annotaudit.checks.measures.measured import Measured, Survivors, find_surviv
 from annotaudit.checks.measures.slices import sliced
 from annotaudit.checks.ranking.compare import with_comparison
 from annotaudit.checks.ranking.order import with_ranking
+from annotaudit.checks.recovery.audited import with_audited_figures
 from annotaudit.checks.recovery.separation import with_separation
 from annotaudit.checks.reference.basis import reference_section, skipped_checks
 from annotaudit.checks.repair.advice import with_repair
 from annotaudit.checks.repair.exported import unchecked, with_exported_accuracy
 from annotaudit.checks.versions.change import measure_change
 from annotaudit.checks.versions.findings import version_findings
-from annotaudit.findings import LOW_PRECISION, UNCOVERED_ITEMS
+from annotaudit.findings import LOW_PRECISION, UNCOVERED_ITEMS, with_all_checked
 from annotaudit.schema.base import Finding, Verdict
 from annotaudit.schema.result import Task
 
@@ -33,6 +34,7 @@ Check = Callable[[Measured, Task], Task]
 # In order, each with what a command must ask for to get it.
 CHECKS: tuple[tuple[Check, str | None], ...] = (
     (with_exported_accuracy, None),
+    (with_audited_figures, "report"),
     (with_separation, "report"),
     (with_ranking, "report"),
     (with_repair, "report"),
@@ -85,6 +87,8 @@ def _assess_task(
     change = measure_change(context)
     findings += version_findings(context, change)
     findings += [finding for one in measured.offsets for finding in one.findings]
+    if not (n_unchecked := context.patterns.count(unchecked(context))):
+        findings = [*map(with_all_checked, findings)]
     grounds = [finding for finding in findings if finding.annotator in (None, context.train_on)]
     sections, verdict = [], overall_verdict(measured, grounds, [])
     for model in measured.models.values():
@@ -116,7 +120,7 @@ def _assess_task(
         slices=by_slice.slices,
         group_shares=by_slice.shares,
         skipped=(*skipped_checks(measured), *by_slice.skipped),
-        n_unchecked=patterns.count(unchecked(context)),
+        n_unchecked=n_unchecked,
         n_more_labels=more_labels_needed(
             measured, context.lacks_fresh_labels or any(f.id == UNCOVERED_ITEMS.id for f in grounds)
         ),

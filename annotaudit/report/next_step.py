@@ -46,7 +46,7 @@ def _choose(view: TaskView) -> Step:
         )
     if not view.has_reference and view.provenance.study.get("baseline") and not task.change:
         sentence = "The baseline's labels clear no new row. Have people label a small sample."
-        return _new_sheet(view, sentence, ["-n", str(_SMALL_SAMPLE)])
+        return _new_sheet(view, sentence, _at_most(view, _SMALL_SAMPLE))
     if not view.has_reference:
         return _label(view, "Have people label a blind sample.")
     if task.verdict == "pass" and is_partial(view, view.subject):
@@ -67,7 +67,7 @@ def _choose(view: TaskView) -> Step:
 def _after_a_change(view: TaskView) -> Step | None:
     task, change, found = view.task, view.task.change, {one.id for one in view.deciding}
     if "tuned-on-reference" in found and task.verdict != "fail":
-        size = ["-n", str(task.n_more_labels or _FIRST_SAMPLE)]
+        size = _at_most(view, task.n_more_labels or _FIRST_SAMPLE)
         return _new_sheet(
             view, "Have people label a fresh sample, and keep it out of the prompt.", size
         )
@@ -83,7 +83,7 @@ def _after_a_change(view: TaskView) -> Step | None:
         )
     is_open = change.verdict == "undecided" and task.verdict == "pass" and task.n_unchecked
     sentence = "These labels pass. To learn whether they are better, label some that changed."
-    return _new_sheet(view, sentence, ["-n", str(_SMALL_SAMPLE)]) if is_open else None
+    return _new_sheet(view, sentence, _at_most(view, _SMALL_SAMPLE)) if is_open else None
 
 
 def _way_out(view: TaskView) -> Step | None:
@@ -95,7 +95,7 @@ def _way_out(view: TaskView) -> Step | None:
     if task.verdict == "fail":
         return None
     if "uncovered-items" in found:
-        size = ["-n", str(task.n_more_labels or _FIRST_SAMPLE)]
+        size = _at_most(view, task.n_more_labels or _FIRST_SAMPLE)
         return _new_sheet(view, "Have people label a sample of the uncovered rows.", size)
     if "skipped-items" in found:
         return _new_sheet(view, "Have people label the items that were skipped.", ["--skipped"])
@@ -111,12 +111,18 @@ def _label(view: TaskView, sentence: str) -> Step:
     return _new_sheet(view, sentence, ["-n", str(n_more)] * bool(n_more))
 
 
+def _at_most(view: TaskView, n_items: int) -> list[str]:
+    """A sample's size, which cannot pass the items that are left."""
+    return ["-n", str(min(n_items, view.task.n_unchecked or n_items))]
+
+
 def _new_sheet(view: TaskView, sentence: str, flags: list[str]) -> Step:
     sheet = unused(view.place, "to-label" if "-n" in flags or not flags else flags[0][2:])
     words = ["label", *flags, "-o", sheet]
+    by_hand = ["sample", *_at_most(view, _FIRST_SAMPLE) * (not flags)]
     afterwards = (
         f"Then audit again with {sheet} added. For a spreadsheet instead of a page, put "
-        f"`sample{f' -n {_FIRST_SAMPLE}' * (not flags)}` in place of `label`."
+        f"`{' '.join(by_hand)}` in place of `label`."
     )
     if len(view.task.labels) < 2 and view.n_tasks > 1:
         # --labels would give every task this one's classes.
@@ -131,7 +137,6 @@ def _more_evidence(view: TaskView) -> Step:
     if view.task.reference.sampling == "all-items":
         labels = [named(cell.label) for cell in view.worst_first if cell.verdict != "pass"]
         more = f"more items of {joined(labels, 4)}" if labels else "more items"
-        more += f" (about {n_more:,} more like these should settle it)" if n_more else ""
         return Step(f"Every item is checked already. Add {more}, then audit again.", ("audit",))
     if n_more:
         return _label(view, f"About {count(n_more, 'more label')} should settle it.")

@@ -24,9 +24,7 @@ def undefined(estimate: Estimate) -> str:
 
 def rate(estimate: Estimate) -> str:
     """75% (55 to 88%)"""
-    if estimate.value is None:
-        return undefined(estimate)
-    return percent(estimate.value) if estimate.low == estimate.high else with_bounds(estimate)
+    return undefined(estimate) if estimate.value is None else with_bounds(estimate)
 
 
 def mark(estimate: Estimate, n_hits: int, n: int) -> str:

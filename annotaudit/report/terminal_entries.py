@@ -20,6 +20,7 @@ from annotaudit.report.sections import (
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
 from annotaudit.report.verdict_words import VERDICT_WORDS, tally
+from annotaudit.schema.ranking import Ranking
 
 _MOST_CLASSES = 12
 
@@ -149,9 +150,23 @@ def _ranking(view: TaskView) -> list[Entry]:
             Entry(one.name, str(one.rank), at and at + 2, cells[at])
             for at, one in enumerate(found.candidates)
         ),
+        *(Entry(text, rank=2) for text in [_worst_classes(found)] if text),
         *(Entry(text, "price", 1) for text in [ranking.cheapest(view, found)] if text),
         Entry(found.message, rank=1),
     ]
+
+
+def _worst_classes(found: Ranking) -> str:
+    """Which class each row's miss rate is about. A column of them would not fit."""
+    ranks: dict[str, list[str]] = {}
+    for one in (one for one in found.candidates if one.worst_label is not None):
+        ranks.setdefault(named(one.worst_label or ""), []).append(str(one.rank))
+    parts = [
+        f"{label} at rank{'s' * bool(own[1:])} {joined([*dict.fromkeys(own)], 8)}"
+        for label, own in ranks.items()
+    ]
+    said = "; ".join(parts[:_MOST_CLASSES]) if parts[1:] else f"{''.join(ranks)} in each row"
+    return f"The worst miss is of {said}." * bool(parts)
 
 
 def _diagnoses(view: TaskView) -> list[Entry]:

@@ -21,6 +21,8 @@ class Candidate(Section):
     macro_f1: Estimate
     worst_label: str | None
     worst_miss_rate: Estimate
+    worst_false_flag_rate: Estimate | None = None
+    """How often items of the other classes get `worst_label`."""
     false_flag_rate: Estimate
     """How often items that are truly the fallback get another label."""
     tied_with: tuple[str, ...] = ()

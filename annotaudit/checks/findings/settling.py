@@ -7,6 +7,7 @@ import numpy as np
 from annotaudit.checks.measures.doubts import n_uncovered
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.measures.misses import Miss
+from annotaudit.checks.repair.exported import unchecked
 from annotaudit.interval import Interval
 from annotaudit.schema.result import Task
 from annotaudit.stats import rules
@@ -39,20 +40,21 @@ def labels_to_verdict(measured: Measured, task: Task) -> int:
     if model is None or task.verdict in ("fail", "pass"):
         is_undecided = task.change is not None and task.change.verdict == "undecided"
         is_asked = task.verdict == "pass" and measured.context.study.baseline is not None
-        return rules.FIRST_ROUND * (is_undecided and is_asked)
+        return min(rules.FIRST_ROUND, task.n_unchecked) * (is_undecided and is_asked)
     if task.n_more_labels:
         return task.n_more_labels
     may_fail = any(miss.may_fail or miss.precision.may_fail for miss in model.misses)
     # More items do not settle skipped ones.
     is_open = task.verdict == "unverified" and not any(model.doubts)
-    return max(task.n_reference, _FEWEST_MORE) * (may_fail or is_open)
+    return min(max(task.n_reference, _FEWEST_MORE), task.n_unchecked) * (may_fail or is_open)
 
 
 def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
-    """If the rates stay as they are. At most the items that are left, where any are."""
+    """If the rates stay as they are. At most the items that are left, so None when none is."""
     context, patterns, study = measured.context, measured.context.patterns, measured.context.study
     model, n_checked = measured.subject, patterns.count(patterns.checked)
-    if model is None or not n_checked or not model.comparison.covers_dataset:
+    n_left = patterns.count(unchecked(context))
+    if model is None or not n_checked or not n_left or not model.comparison.covers_dataset:
         return None
     growths = []
     for miss in model.misses:
@@ -70,14 +72,13 @@ def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
         # What the covered rows need is known better once these have a sample of their own.
         rarest = min((miss.prevalence.value for miss in model.misses if miss.prevalence), default=0)
         n_more = max(min(_CLEARING_CLASS_ITEMS / max(rarest, 1e-9), n_checked), rules.FIRST_ROUND)
-        n_left = n_uncovered(context, model.comparison)
+        n_left = min(n_uncovered(context, model.comparison) or n_left, n_left)
     elif growths:
         n_more = max((max(growths) - 1) * n_checked, _FEWEST_MORE)
-        n_left = context.task.n_items - n_checked
     else:
         return None
     step = max(10 ** int(np.log10(n_more)) // 2, _FEWEST_MORE)
-    return int(min(np.ceil(n_more / step) * step, n_left or np.inf))
+    return int(min(np.ceil(n_more / step) * step, n_left))
 
 
 def _growth(

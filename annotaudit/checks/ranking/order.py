@@ -75,6 +75,9 @@ def _standing(context: Context, model: Judged) -> Candidate:
             None if worst is None else rates[worst],
             misses[0].why_undefined if misses else "no labels",
         ),
+        worst_false_flag_rate=None
+        if worst is None
+        else estimate(misses[worst].false_flag_rate, model.why_no_figure),
         false_flag_rate=false_flags,
         price=_price(context, name),
     )

@@ -7,6 +7,7 @@ import numpy as np
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import listed
+from annotaudit.findings import ALL_CHECKED
 from annotaudit.interval import Interval
 from annotaudit.phrases import percent
 from annotaudit.schema.base import estimate
@@ -25,6 +26,7 @@ from annotaudit.table import Scores
 _MOST_ROWS = 6
 _MUCH_CENSORED = 0.2
 _TOO_FEW = f"needs {FEWEST_ITEMS} scored reference items of each of the two labels"
+_LABEL_MORE = "Have people label more items (`annotaudit sample`)."
 _MEANINGS: dict[SeparationVerdict, str] = {
     "healthy": "The scores tell {label} from {fallback} ({auc}), and so do the answers: {recalls}.",
     "input-dependent-but-collapsed": "The scores tell {label} from {fallback} ({auc}), but the "
@@ -42,7 +44,7 @@ _MEANINGS: dict[SeparationVerdict, str] = {
     "unrelated-to-label": "The log-odds of {label} against {fallback} vary, but not with the "
     "reference ({auc}). Offsets cannot help; change the prompt or the model.",
     "not-enough-data": "There is not enough data to say whether the scores tell {label} from "
-    "{fallback} ({auc}). Have people label more items (`annotaudit sample`).",
+    "{fallback} ({auc}).",
 }
 
 
@@ -77,6 +79,9 @@ def _diagnose(context: Context, scores: Scores) -> Diagnosis:
     found = [_measure(items, label, fallback) for label in ranked[:_MOST_ROWS]]
     first = next((each for each in found if each.verdict != "healthy" and each.area), found[0])
     message = _message(first, labels[first.label], labels[fallback])
+    if first.verdict == "not-enough-data":
+        is_left = not context.patterns.checked.all()
+        message += f" {_LABEL_MORE if is_left else ALL_CHECKED}"
     if first.area and (scarce := [labels[k] for k in ranked if sizes[k] < FEWEST_ITEMS]):
         message += f" Too few items to judge: {listed(scarce, 3)}."
     if scores.censored is not None:

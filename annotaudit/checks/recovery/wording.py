@@ -1,7 +1,7 @@
 """A recovery verdict in plain sentences."""
 
 from annotaudit.errors import listed
-from annotaudit.phrases import as_typed, bounds, capital, percent
+from annotaudit.phrases import as_typed, capital, percent, with_bounds
 from annotaudit.schema.recovery import ClassQuality, Quality, Recovery
 from annotaudit.stats import rules
 from annotaudit.stats.recovery import Assessment
@@ -160,8 +160,7 @@ def _against_max_miss(recovery: Recovery, max_miss: float) -> str:
         rarest = min(classes, key=lambda each: each.n_reference)
         if rarest.label in recovery.left_out:
             return f"{opening}: too few items have the reference label '{rarest.label}'."
-    missed = f"{percent(worst.miss_rate.value)} ({bounds(worst.miss_rate)})"
-    return f"{opening}: they miss {missed} of '{worst.label}'."
+    return f"{opening}: they miss {with_bounds(worst.miss_rate)} of '{worst.label}'."
 
 
 def _cautions(recovery: Recovery) -> list[str]:

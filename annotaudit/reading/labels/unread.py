@@ -7,16 +7,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from annotaudit.errors import listed
+from annotaudit.phrases import statuses
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.by_column import spread
 from annotaudit.reading.answers.wrapping import NEXT_EXAMPLE
 from annotaudit.reading.labels.replies import label_fields
 from annotaudit.spelling import quoted
 from annotaudit.study import Study
-from annotaudit.table import AMBIGUOUS, UNNAMED_TASK, UNPARSED, Answers
+from annotaudit.table import (
+    AMBIGUOUS,
+    ERROR,
+    REFUSAL,
+    STATUS_NAMES,
+    UNNAMED_TASK,
+    UNPARSED,
+    Answers,
+)
 
 _MOST_COUNTED = 20_000
 _SAMPLE = 200
+_NO_LABEL = REFUSAL, AMBIGUOUS, UNPARSED, ERROR
 
 
 def unread_note(
@@ -37,10 +47,14 @@ def unread_note(
     # An answer is at the end of a long reply.
     shown = listed(reply if len(reply) <= 60 else f"...{reply[-57:]}" for reply in commonest)
     to_task = "" if task == UNNAMED_TASK else f" to task '{task}'"
-    note = f"No label was read from {len(rows):,} of {len(answers.codes):,} answers "
+    # All the kinds that the report counts, though an option mends only the unread ones.
+    kinds = {STATUS_NAMES[code]: int((answers.codes == code).sum()) for code in _NO_LABEL}
+    note = f"No label was read from {sum(kinds.values()):,} of {len(answers.codes):,} answers "
     note += f"of '{answers.name}'{to_task}"
-    note += f"; the commonest: {shown}." if study.examples and counts else "."
-    return [f"{note} {_option(replies, next(iter(commonest), ''), parser, study)}"]
+    has_others = sum(kinds.values()) > len(rows)
+    note += f" ({statuses(kinds)})" * has_others
+    note += f"; the commonest{' unread' * has_others}: {shown}" * bool(study.examples and counts)
+    return [f"{note}. {_option(replies, next(iter(commonest), ''), parser, study)}"]
 
 
 def _option(replies: list[str], usual: str, parser: AnswerParser, study: Study) -> str:

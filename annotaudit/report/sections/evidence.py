@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from annotaudit.phrases import capital, count
+from annotaudit.phrases import capital, count, statuses
 from annotaudit.report.blocks import Block, Bullets, Table
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named, shortened
@@ -33,10 +33,6 @@ def caveats(view: TaskView) -> list[str]:
         tied = count(reference.n_ties, "item")
         lines.append(f"There is no reference label for the {tied} on which people were tied.")
     return lines
-
-
-def statuses(counts: dict[str, int]) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in counts.items() if n) or "none"
 
 
 def both_values(check: CrossCheck) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from annotaudit.phrases import capital, joined
@@ -96,12 +97,13 @@ def table(view: TaskView, ranking: Ranking) -> Table:
             "Macro-F1": index(one.macro_f1),
             "Worst class": named(one.worst_label or ""),
             "Miss rate": rate(one.worst_miss_rate) + worst_mark(view, one),
-            "False-flag rate": rate(one.false_flag_rate),
+            "False-flag rate": rate(one.worst_false_flag_rate) if one.worst_false_flag_rate else "",
             "Price": price(one),
         }
         for one in ranking.candidates
     ]
-    return Table.of("The ranking", rows).without_empty_columns()
+    about = "The rates in a row are about its worst class."
+    return replace(Table.of("The ranking", rows), footer=[about]).without_empty_columns()
 
 
 def chart(view: TaskView, ranking: Ranking) -> Chart:

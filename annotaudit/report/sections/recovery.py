@@ -78,7 +78,8 @@ def outcome(view: TaskView, recovery: Recovery) -> str:
         old, new = max(
             pairs, key=lambda two: (two[1].miss_rate.value or 0) - (two[0].miss_rate.value or 0)
         )
-        if new.n_missed > old.n_missed:
+        is_more = (new.miss_rate.value or 0) > (old.miss_rate.value or 0)
+        if is_more and new.n_missed > old.n_missed:
             said += (
                 f", and misses of {named(old.label)} go from {short_miss(old)} to {short_miss(new)}"
             )
@@ -138,7 +139,7 @@ def _before_and_after(recovery: Recovery) -> Table:
             "Offsets": stage,
             **numbers.miss_cells(one),
             "False flags": f"{one.n_false_flags:,}",
-            "Precision": rate(one.precision),
+            "Precision": rate(one.precision) if one.share else "never given",
             "Share": percent(one.share),
         }
         for pair in _pairs(recovery)
