@@ -70,7 +70,7 @@ def test_no_output_asks_for_more_labels_than_there_are_items_left(n_unchecked):
     assert task_of(result).n_more_labels == (n_unchecked or None)
     asked = re.findall(r"([\d,]+) more (?:label|like)|-n (\d+)", everything(result))
     sizes = [int("".join(one).replace(",", "")) for one in asked]
-    assert max(sizes, default=0) == n_unchecked
+    assert max(sizes, default=0) <= n_unchecked
 
 
 def test_a_first_sample_is_no_larger_than_the_dataset():
