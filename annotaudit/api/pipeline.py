@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -83,14 +84,8 @@ def conclude(
     stored = placed(stored, folder, provenance)
     result = Result(stored, errors, is_unsaved=folder is None, typed=provenance, history=history)
     if folder is not None:
-        save(
-            result._stored,
-            result._errors,
-            provenance,
-            folder,
-            history_text(history),
-            over_edits=True,
-        )
+        packed = partial(history_text, history)
+        save(result._stored, result._errors, provenance, folder, packed, over_edits=True)
     return result
 
 

@@ -129,11 +129,14 @@ class Result:
         path, stored = Path(folder).expanduser(), self._stored
         stored = placed(stored, path, self._typed) if self._is_unsaved else stored
         stored = Result(without_full_paths(stored), self._errors)._stored
-        history = None
-        if self._history:
+
+        def history() -> str | None:
+            if not self._history:
+                return None
             from annotaudit.history.record import continued_in
 
-            history = continued_in(path, self._history)
+            return continued_in(path, self._history)
+
         page = save(stored, self._errors or _errors_of(stored), self._typed, path, history)
         self._stored, self._is_unsaved = stored, False
         return page

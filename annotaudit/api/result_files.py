@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from itertools import takewhile
@@ -67,31 +68,33 @@ def save(
     errors: bytes | None,
     typed: Provenance,
     folder: Path,
-    history: str | None,
+    history: Callable[[], str | None],
     *,
     over_edits: bool = False,
 ) -> Path:
-    """`typed` has the paths as they were given.
+    """`typed` has the paths as they were given. `history` is packed while the page is rendered.
 
     `over_edits` lets an edited study go, for an audit that has asked `refuse_others_files`.
     """
     if folder.exists() and not folder.is_dir():
         raise AnnotauditError(f"{folder} is a file, and a report is a folder. Name one with -o.")
-    datasheet, as_json = Datasheet(stored), stored.model_dump_json(indent=1) + "\n"
-    text, pictures = card(datasheet)
+    with ThreadPoolExecutor(1) as pool:
+        packed = pool.submit(history)
+        datasheet, as_json = Datasheet(stored), stored.model_dump_json(indent=1) + "\n"
+        (text, pictures), html = card(datasheet), page(stored)
     study = _flags_comment(stored) + _study_text(stored, typed, folder)
     # In the order of replacing: a new result has its study, and a new page has everything.
     contents: dict[str, str | bytes] = {
         "study.toml": _sealed("study.toml", study),
         **({"errors.csv": errors} if errors else {}),
-        **({"history.json": history} if history else {}),
+        **({"history.json": kept} if (kept := packed.result()) else {}),
         "result.json": as_json,
         **pictures,
         "croissant.json": croissant(datasheet),
         "card.md": _sealed_card(text),
         "methods.md": _sealed("methods.md", methods(datasheet)),
         "tables.tex": _sealed("tables.tex", tables(datasheet)),
-        "report.html": page(stored),
+        "report.html": html,
     }
     stale = {"errors.csv", *card_charts.NAMES} - set(contents)
     with sole_writer(folder, {*contents, *stale}):

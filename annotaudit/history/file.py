@@ -24,7 +24,7 @@ def _packed(values: Any) -> str:
     planes = little.view(np.uint8).reshape(-1, values.itemsize).T
     # These are noise or runs of one byte, so a search for other repeats only takes time.
     packer = zlib.compressobj(strategy=zlib.Z_RLE)
-    content = b"".join([*(packer.compress(plane.copy()) for plane in planes), packer.flush()])
+    content = packer.compress(planes.tobytes()) + packer.flush()
     return f"{little.dtype.str}:{base64.b64encode(content).decode()}"
 
 
@@ -33,7 +33,7 @@ def _unpacked(text: Any) -> Any:
         return text
     kind, _, content = str(text).partition(":")
     planes = np.frombuffer(zlib.decompress(base64.b64decode(content)), np.uint8)
-    return planes.reshape(np.dtype(kind).itemsize, -1).T.copy().view(kind).ravel()
+    return np.column_stack([*planes.reshape(np.dtype(kind).itemsize, -1)]).view(kind).ravel()
 
 
 Array = Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed)]

@@ -147,8 +147,9 @@ def _places(earlier: Trail, now: Trail, may_edit: bool) -> Ints:
     nowhere = np.full(len(keys), -1)
     if not len(then):
         return nowhere
-    copy = np.arange(len(keys)) - np.searchsorted(keys, keys)
-    places = np.searchsorted(then, keys) + copy
+    places = np.arange(len(keys))
+    if not np.array_equal(then, keys):  # copies of a key are paired in their order
+        places += np.searchsorted(then, keys) - np.searchsorted(keys, keys)
     is_shared = (places < len(then)) & (then[np.minimum(places, len(then) - 1)] == keys)
     if is_shared.sum() < _LEAST_SHARED * min(len(keys), len(then)):
         return nowhere
