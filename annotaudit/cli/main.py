@@ -46,7 +46,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         # Searching the imported libraries for garbage took a tenth of an audit.
-        gc.set_threshold(50_000)
+        gc.set_threshold(200_000)
         atexit.register(gc.freeze)
         for stream in ("stdout", "stderr"):
             if getattr(sys, stream) is None:  # closed by the caller

@@ -220,10 +220,13 @@ def _check_quotes(file: File, mark: str, lines: list[str], line: int) -> None:
 def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: pl.DataFrame) -> None:
     """Two stray quotes make a valid cell of the rows between them, whose labels then show in it."""
     mark, width = dialect.separator, body.width
-    for at, column in enumerate(body.iter_columns() if dialect.is_quoted and width > 1 else ()):
-        spans_lines = column.str.contains("\n", literal=True) if column.dtype == pl.String else None
-        if spans_lines is None or not spans_lines.any():
+    if not dialect.is_quoted or width < 2:
+        return
+    has_break = pl.col(pl.String).str.contains("\n", literal=True)
+    for spans_lines in body.lazy().select(has_break).collect(engine="streaming"):
+        if not spans_lines.any():
             continue
+        at = body.get_column_index(spans_lines.name)
         suspects = body.filter(spans_lines).cast(pl.String).fill_null("")
         cell = pl.nth(at).str
         n_marks = cell.count_matches(mark, literal=True)

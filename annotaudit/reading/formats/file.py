@@ -46,7 +46,8 @@ def as_utf8(file: File) -> File:
     if head.count(b"\r") <= 2 * head.count(b"\n") and not is_fenced and not is_wide_text(head):
         with file.path.open("rb") as source, suppress(pl.exceptions.ComputeError):
             while block := source.read(1 << 18) + source.readline(1 << 24):
-                pl.Series([block]).cast(pl.String)  # checks UTF-8 far faster than decoding does
+                if not block.isascii():
+                    pl.Series([block]).cast(pl.String)  # checks UTF-8 faster than decoding does
             return file
     text, copy = decoded(file.path.read_bytes(), file.name), file.copy()
     copy.path.write_bytes((_FENCE.sub("", text) if is_fenced else text).encode())
