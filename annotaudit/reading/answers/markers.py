@@ -46,14 +46,16 @@ class Marker(NamedTuple):
 def last_marker(text: str, task: str = "", *, of_numbers: bool = False) -> Marker | None:
     """`of_numbers` says that the labels are numbers, which makes 'Score:' a marker."""
     quoted = [match.span() for match in _QUOTED.finditer(text)]
+    enclosed = _enclosed(text, task)
     markers = sorted(
         marker
-        for marker in (*_enclosed(text, task), *_named(text, task, of_numbers))
+        for marker in (*enclosed, *_named(text, task, of_numbers))
         if not any(start < marker.start < end for start, end in quoted)
         and not _IS_SUPPOSED.search(text, max(0, marker.start - 60), marker.start)
         and not _IS_AN_OFFER.match(text, marker.end)
     )
-    is_a_pair = len({marker.value for marker in markers[-2:]}) > 1
+    # A named marker's value is the rest of its line, even where that is too long to be read.
+    is_a_pair = len({marker.value for marker in markers[-2:]}) > 1 and markers[-2] in enclosed
     if is_a_pair and _JOINS.fullmatch(text, markers[-2].end, markers[-1].start):
         return markers[-1]._replace(value=f"{markers[-2].value} or {markers[-1].value}")
     return markers[-1] if markers else None
