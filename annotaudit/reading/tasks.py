@@ -58,9 +58,9 @@ class TaskBuilder:
         items = self.columns.frame(members, task.rows)
         groups = group_codes(items, self.study.group) if self.study.group else None
         table = TaskTable(name, (), items, (), self.columns.text, groups=groups)
-        by_llm = extractions(name, task.runs, merger, self.study, self.aliases, self.notes)
-        plain = extraction_for(self.study, name)
-        runs = [prepared(run, by_llm.get(run.annotator, plain)) for run in task.runs]
+        by_llm, parser = extractions(name, task.runs, merger, self.study, self.aliases, self.notes)
+        plain, early = extraction_for(self.study, name), None if self.study.multi_label else parser
+        runs = [prepared(run, by_llm.get(run.annotator, plain), early) for run in task.runs]
         counted = tally(runs)
         passed = self._passes(name, counted, scored)
         if self.study.multi_label:

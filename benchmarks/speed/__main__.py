@@ -15,7 +15,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed.shapes import AWKWARD, FORMATS, wide, with_texts, write_csv
+from benchmarks.speed.shapes import AWKWARD, FORMATS, one_word, prose, wide, with_texts, write_csv
 
 HERE = Path(__file__).parents[2]
 PEER = Path(__file__).with_name("peer.py")
@@ -120,6 +120,19 @@ def ten_million(folder):
     print(f"| `annotaudit audit` | {ours} | {ours.seconds / read.seconds:.1f} |")
 
 
+def reasons(folder):
+    shapes = {"One word": one_word, "Distinct prose, then the final answer": prose}
+    runs = [
+        (audit_command(one, 200_000, folder / f"{one.__name__}.csv"), HERE)
+        for one in shapes.values()
+    ]
+    costs = in_turns(runs, folder / "out", 3)[0]
+    print("\n| 200,000 answers | Time | CPU time | Memory | Times the CPU time |")
+    print("|---" * 5 + "|")
+    for name, own in zip(shapes, costs, strict=True):
+        print(f"| {name} | {own} | {own.cpu_seconds / costs[0].cpu_seconds:.1f} |")
+
+
 def awkward(folder):
     print("\n| Shape | Items | Time | CPU time | Memory | Times a tenth of the items |")
     print("|---" * 6 + "|")
@@ -146,7 +159,7 @@ def formats(folder):
         print(f"| {name} | {n:,} | {ours} | {other} | {ratios(ours, read)} |", flush=True)
 
 
-TABLES = {table.__name__: table for table in (million, ten_million, formats, awkward)}
+TABLES = {table.__name__: table for table in (million, ten_million, formats, reasons, awkward)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

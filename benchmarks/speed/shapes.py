@@ -29,12 +29,16 @@ def wide(n, names=FOUR, n_llms=4):
     return sim.frame(llms, gold=truth, names=names).with_columns(id=ids(np.arange(n))), ROLES
 
 
+def comments(rng, n):
+    texts = pl.read_csv(bundled("sample_data") / "comments.csv")["text"]
+    return texts.gather(rng.integers(len(texts), size=n))
+
+
 def with_texts(n):
     """The usual corpus: two of the sample's comments an item, and 300 items checked at random."""
     table, options = wide(n)
     rng = np.random.default_rng(1)
-    comments = pl.read_csv(bundled("sample_data") / "comments.csv")["text"]
-    first, second = (comments.gather(rng.integers(len(comments), size=n)) for _ in range(2))
+    first, second = comments(rng, n), comments(rng, n)
     gold = pl.when(pl.Series(sim.random_subset(rng, n, 300))).then("gold")
     return table.with_columns(gold, text=first + " (" + table["id"] + ") " + second), options
 
@@ -71,6 +75,21 @@ def many_tasks(n):
 def distinct_answers(n):
     table, options = wide(n, n_llms=1)
     answer = pl.format("The comment {} is mostly about one thing. Label: {}", "id", "llm_0")
+    return table.with_columns(llm_0=answer), options
+
+
+def one_word(n):
+    return wide(n, n_llms=1)
+
+
+def prose(n):
+    """Three sentences of reasons, with every other answer on a line of its own."""
+    table, options = one_word(n)
+    gap = pl.when(pl.int_range(n) % 2 == 0).then(pl.lit("\n\n")).otherwise(pl.lit(" "))
+    answer = pl.format(
+        'The comment {} says: "{}" That is mostly about one thing.{}Final answer: {}',
+        *("id", pl.lit(comments(np.random.default_rng(1), n)), gap, "llm_0"),
+    )
     return table.with_columns(llm_0=answer), options
 
 

@@ -62,7 +62,8 @@ _REFUSAL = (
     r"|দুঃখিত|পারছি না|পারব না|পারবো না|পারি না|no puedo|je ne peux pas|ich kann .{0,40}nicht"
     r"|não posso|не могу|无法|無法|抱歉|できません|لا (?:يمكنني|أستطيع)|नहीं कर सकत"
 )
-_ERROR = re.compile(
+# Both polars and Python read this.
+ERROR_MESSAGE = (
     r"\W*(?:(?:api|http|parse|parsing|server|request|connection|unknown)[ _]?)?"
     r"(?:error|err|exception|timeout|timed out|failed|failure)(?:\W*$| ?[:(\]-]| code| \d{3})"
     r"|[\w.]+(?:error|exception)(?:$|[:(])|traceback \(most"
@@ -73,6 +74,8 @@ _ERROR = re.compile(
     r"|rate[ _]?limit(?:ed| exceeded| reached)|internal server error|request timed out"
     r"|#(?:ref!|value!|name\?|div/0!|error!)$"
 )
+ERROR_WITHIN = 200
+_ERROR = re.compile(ERROR_MESSAGE)
 _QUOTED = re.compile(r'"[^"\n]{12,}"|“[^”\n]{12,}”')
 # The regular expression is slow on long text, and most replies hold none of these.
 _HINTS = ("i ", "i'", "we ", "we'", "sorry", "able", "can", "refus", "declin", "block", "filter")
@@ -87,7 +90,7 @@ def is_refusal(text: str) -> bool:
 
 
 def is_error(reply: str) -> bool:
-    return bool(_ERROR.match(reply[:200].casefold()))
+    return bool(_ERROR.match(reply[:ERROR_WITHIN].casefold()))
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ ANOTHER_CHOICE = "\n[another choice]\n"
 NEXT_EXAMPLE = re.compile(
     r"\n[^\w\n]*(?:(?:text|review|input|question|tweet|sentence|comment|q|claim|premise|passage"
     r"|article|post|message|e?mail|headline|query|document|example|item|problem|statement|prompt"
-    r"|user|human)(?: ?#?\d+)?\W{,2}:|[^\n]{10,300}\?\s*\n[^\w\n]*(?:a|answer|label)\b)"
+    r"|user|human)(?: ?#?\d+)?\W{0,2}:|[^\n]{10,300}\?\s*\n[^\w\n]*(?:a|answer|label)\b)"
     r"|\n\n(?!step)[a-z]+ #?[2-9]:",
     re.I,
 )

@@ -37,8 +37,8 @@ def extractions(
     study: Study,
     aliases: Mapping[str, str],
     notes: list[str],
-) -> dict[str, Extraction]:
-    """By LLM."""
+) -> tuple[dict[str, Extraction], AnswerParser]:
+    """By LLM; and a parser of the declared labels, or of those in a sample of the reference."""
     declared = for_task(study, task).labels
     labels = declared or in_order(reference_labels(task, _reference_sample(runs), aliases))
     usual = extraction_for(study, task, labels)
@@ -65,7 +65,7 @@ def extractions(
             if len(labels) == 2 and _are_scores(sample, parser, own, is_ordered):
                 raise _needs_a_threshold(run, runs, merger, parser, own)
         found[run.annotator] = own
-    return found
+    return found, parser
 
 
 def _refuse_marks(

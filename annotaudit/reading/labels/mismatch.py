@@ -139,7 +139,10 @@ def refuse_text_columns(
                 parser.parse(p) != UNPARSED or not without_thinking(p) or "{" in p for p in parts
             )
             is_repeated = max(counts.values()) > max(2, 0.1 * n_cells)
-            if n_read > 0.2 * len(parts) or is_repeated:
+            # Many distinct replies may have been cut down to the same few.
+            common = counts.most_common(_SAMPLE)
+            n_cut = sum(n for text, n in common if n > 1 and parser.parse(text) >= 0)
+            if n_read / len(parts) + n_cut / n_cells > 0.2 or is_repeated:
                 continue
         elif not are_too_many and len(cells) < 0.8 * n_cells:
             continue

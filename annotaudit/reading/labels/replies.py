@@ -11,6 +11,7 @@ from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.answers.by_column import spread, without_reasons
+from annotaudit.reading.answers.endings import with_only_endings
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.answers.names import Rank, rank
 from annotaudit.reading.answers.structured import structures_in
@@ -24,10 +25,12 @@ from annotaudit.stats.arrays import Floats
 _FEWEST_ALIKE = 3
 
 
-def prepared(run: Run, extraction: Extraction) -> Run:
+def prepared(run: Run, extraction: Extraction, parser: AnswerParser | None) -> Run:
+    """`parser` knows the labels so far. None where a cell may hold several."""
     if run.role != "llm":
         return run if run.raw.dtype == RAW else replace(run, raw=run.raw.cast(RAW))
     answers, status, is_cut = without_reasons(run.raw, extraction), run.status, None
+    answers = with_only_endings(answers, extraction, parser) if parser else answers
     if extraction.threshold is not None:
         is_high = pl.Series(numbers_in(run, extraction)).fill_nan(None) >= extraction.threshold
         cut = pl.Series(extraction.labels, dtype=pl.String).gather(is_high.cast(pl.UInt32))
