@@ -12,6 +12,7 @@ from annotaudit.report.commands import Step
 from annotaudit.schema.base import Estimate
 
 Shape = Literal["dot", "ring", "diamond", "square", "tick", "bar", "line"]
+_CLASS_COLUMNS = {"Class", "Label", "Worst class", "Reference"}
 
 
 @dataclass
@@ -48,6 +49,11 @@ class Table:
     """Sentences that belong to the table as a whole."""
     strong: int | None = None
     """The row to stress."""
+
+    @property
+    def class_column(self) -> int:
+        """Which of the next two columns, counted from 1, names a row's class. 0: neither."""
+        return next((at for at in (2, 3) if {*self.columns[at - 1 : at]} & _CLASS_COLUMNS), 0)
 
     @classmethod
     def of(cls, title: str, rows: Sequence[Mapping[str, str]], *, folded: bool = False) -> "Table":
@@ -210,12 +216,16 @@ class Matrix:
         return sorted((cell for cell in cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
 
 
+WRONG, RECOVERED, BROKEN = range(3)
+
+
 @dataclass
 class WrongItem:
     item: str
     text: str
+    by: Mapping[str, str]
     errors: list[tuple[int, int, int, int]]
-    """The matrix, row and column of each, and 1 if it is recovered."""
+    """The matrix, row, column and fate of each. A broken label is in no cell of its matrix."""
     labelled: str
     """Who gave what, in a sentence."""
     answers: list[tuple[str, str]]
@@ -229,18 +239,33 @@ class Errors:
     """The last is for a tied vote."""
     matrices: Sequence[Matrix]
     entries: Sequence[WrongItem]
-    the_rest: str
-    """Where to find what is not on the page."""
+    judged: str
+    """Whose matrix is the first."""
+    in_the_file: str | None
+    """What errors.csv holds, to follow its name. None: there is no such file."""
     n_errors: int
+    is_cut: bool = False
+    """Whether a text is shortened."""
 
-    @property
-    def has_recovered(self) -> bool:
-        return any(error[3] for entry in self.entries for error in entry.errors)
+    def has(self, fate: int) -> bool:
+        return any(error[3] == fate for entry in self.entries for error in entry.errors)
+
+    def listed(self, most: int) -> str:
+        """How many of the errors the first entries hold, where that is not all."""
+        own = [error for one in self.entries[:most] for error in one.errors if error[3] != BROKEN]
+        if len(own) >= self.n_errors:
+            return ""
+        n_here = sum(error[0] == 0 for error in own)
+        n_all = sum(n for _, _, n in self.matrices[0].errors)
+        part = f"all {n_here:,}" if n_here >= n_all else f"a random {n_here:,} of the {n_all:,}"
+        others = ", and some of the others'" * any(error[0] for error in own)
+        return f"This page lists {part} errors of {self.judged}{others}."
 
     def firsts(self, most: int) -> dict[tuple[int, ...], int]:
         """Each cell's first entry, which its link leads to without JavaScript."""
         places = reversed(range(min(most, len(self.entries))))
-        return {error[:3]: at for at in places for error in self.entries[at].errors}
+        errors = ((at, error) for at in places for error in self.entries[at].errors)
+        return {error[:3]: at for at, error in errors if error[3] != BROKEN}
 
 
 @dataclass

@@ -48,6 +48,18 @@ TERMS = {
     "Epsilon": "How far a model may trail a rater and still stand in, since it costs less.",
     "Advantage": "How often the model matches the other raters at least as well as a rater does.",
 }
+_ON_THE_SPOT = {
+    "macro-f1": "Macro-F1 scores misses and false flags, each class alike: 1 is perfect.",
+    "offsets": "Offsets are numbers added to each label's score, to undo a model's lean.",
+}
+
+
+def explained(html: str, known: set[str]) -> str:
+    """What the words mean that this part of the page is the first to use. They become known."""
+    words = html.lower() if _ON_THE_SPOT.keys() - known else ""
+    new = [word for word in _ON_THE_SPOT if word not in known and word in words]
+    known.update(new)
+    return " ".join(_ON_THE_SPOT[word] for word in new)
 
 
 def anchor(term: str) -> str:

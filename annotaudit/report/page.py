@@ -1,5 +1,7 @@
 """report.html: one file, which asks for nothing else."""
 
+from bisect import bisect
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -34,7 +36,8 @@ from annotaudit.report.text import named
 from annotaudit.schema.result import StoredResult
 
 SIGNATURE = '<p class="eyebrow"><b>annotaudit</b>'
-LARGE = 1_000_000
+# In bytes: all but the page's frame; and as a rule, a task's tables, its verdict and a short item.
+LARGE, _PER_TASK, _PER_VERDICT, _PER_ITEM = 1_400_000, 60_000, 700, 350
 _STYLES = ("colours", "layout", "summary", "blocks", "errors", "charts", "marks")
 
 
@@ -50,37 +53,52 @@ class Limits(NamedTuple):
     cells: int
 
 
-_LIMITS = Limits(80, 160, 500, 30_000), Limits(40, 80, 100, 3000), Limits(14, 24, 10, 0)
+_LIMITS = Limits(80, 160, 10_000, 30_000), Limits(40, 80, 10_000, 3000), Limits(14, 24, 100, 0)
 
 
-def page(result: StoredResult) -> str:
+def page(result: StoredResult, *, is_in_folder: bool = True) -> str:
     """Tasks get their details, worst first, until the page is large."""
     result = without_paths(result)
     views = task_views(result)
     shared = {
+        "result": result,
+        "views": views,
         "summary": summary,
         "ranking": ranking,
         "change": change,
         "basis": summary.shared_basis(views),
+        "first_step": next_step(views[0]) if views else None,
+        "is_in_folder": is_in_folder,
     }
-    tasks, size = list[Markup](), 0
+    known: set[str] = set()
+    top = (
+        markup()
+        .get_template("page/top.html")
+        .make_module(
+            shared
+            | {
+                "known": known,
+                "subject": joined([named(name) for name in data_files(result.provenance)], 3),
+            }
+        )
+    )
+    n_open = len(views) if len(views) <= _MOST_OPEN_TASKS else 1
+    tasks, room = list[Markup](), LARGE - len(str(top).encode()) - _PER_VERDICT * len(views)
     for number, view in enumerate(views, 1):
-        if size > LARGE:
+        # What a folded task explains is out of sight for the next.
+        task = _task(view, number, shared, known if number <= n_open else {*known}, room)
+        room -= len(task.encode())
+        if room < 0 and tasks:
             break
-        tasks.append(_task(view, number, shared))
-        size += len(tasks[-1].encode())
+        tasks.append(task)
     return (
         markup()
         .get_template("page/page.html")
         .render(
             shared,
-            result=result,
-            views=views,
+            top=top,
             tasks=tasks,
-            n_open=min(len(views) if len(views) <= _MOST_OPEN_TASKS else 1, len(tasks)),
-            subject=joined([named(name) for name in data_files(result.provenance)], 3),
-            is_comparison=any(view.is_comparison for view in views),
-            step=next_step(views[0]) if views else None,
+            n_open=min(n_open, len(tasks)),
             about=provenance.blocks(result.provenance),
             limits=_LIMITS[0],
             style=[asset(f"page/{name}.css") for name in _STYLES],
@@ -89,26 +107,44 @@ def page(result: StoredResult) -> str:
     )
 
 
-def _task(view: TaskView, number: int, shared: dict[str, Any]) -> Markup:
+def _task(
+    view: TaskView, number: int, shared: dict[str, Any], known: set[str], room: int
+) -> Markup:
+    """`known` are the terms that the page has explained, and gains those that this task does."""
+    changes = filter(None, [recovery.change(view), repair.change(view)])
     context = {
         "view": view,
         "number": number,
+        "step": next_step(view) if number > 1 else None,
         "table": overview.table(view),
-        "changes": [*filter(None, [recovery.change(view), repair.change(view)])],
+        # A fold has what their footers say.
+        "changes": [(said, table and replace(table, footer=())) for said, table in changes],
         "accuracy": [*repair.expected_accuracy(view)],
-        "questions": _questions(view, number == 1),
+        "questions": _questions(view),
     }
+    template = markup().get_template("page/task.html")
     for limits in _LIMITS:
-        html = markup().get_template("page/task.html").render(shared | context, limits=limits)
-        if len(html.encode()) <= LARGE:
+        html = template.render(shared | context, limits=limits, known=(now_known := {*known}))
+        if len(html.encode()) <= room:
             break
+    known |= now_known
     return Markup(html)
+
+
+def _room_for_items(view: TaskView) -> int:
+    """The bytes that tables and charts should leave, shared among the tasks by their need."""
+    room = max(LARGE - _PER_TASK * (view.n_tasks + 2), LARGE // 3)
+    sizes = [len(one.task.examples) for one in view.every_task]
+    # Where not all items fit, only the longest lists are cut.
+    most = bisect(range(max(sizes)), room // _PER_ITEM, key=lambda n: sum(min(n, s) for s in sizes))
+    return room * min(len(view.task.examples), most) // max(sum(min(most, s) for s in sizes), 1)
 
 
 def notebook(result: StoredResult) -> str:
     """The verdicts in the notebook's own style, and the page in a frame that keeps its style in."""
     # Without a base, a link within a frame's own text would load the notebook into the frame.
-    framed = page(result).replace("<head>", '<head><base href="about:srcdoc">', 1)
+    base = '<head><base href="about:srcdoc">'
+    framed = page(result, is_in_folder=False).replace("<head>", base, 1)
     views = task_views(result)
     return (
         markup()
@@ -117,13 +153,11 @@ def notebook(result: StoredResult) -> str:
     )
 
 
-def _questions(view: TaskView, is_first: bool) -> list[Fold]:
+def _questions(view: TaskView) -> list[Fold]:
     verdicts: list[Block] = [
         Paragraph(f"{line.sentence} {line.detail}".strip(), (line.verdict, ""))
         for line in class_lines.lines(view)
     ]
-    if not is_first:
-        verdicts.append(Paragraph(f"Next, for this task: {next_step(view).sentence}"))
     best = (
         "Which labels are best?"
         if view.models[1:] or view.task.repair
@@ -132,7 +166,7 @@ def _questions(view: TaskView, is_first: bool) -> list[Fold]:
     folds = [
         Fold("Which items were fixed, and which broken?", change.items(view)),
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
-        Fold("Which items are wrong?", errors.blocks(view)),
+        Fold("Which items are wrong?", errors.blocks(view, _room_for_items(view))),
         Fold("Do the groups differ?", [*groups.blocks(view), *slices.blocks(view)]),
         Fold("Can scores get the misses back?", recovery.blocks(view)),
         Fold(best, offers.blocks(view)),

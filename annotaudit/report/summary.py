@@ -15,6 +15,8 @@ _HEADLINES: dict[Verdict, str] = OPENINGS | {
     "unverified": "There is not enough evidence to trust {}",
     "pass": "{} are usable for training",
 }
+_ALSO = {"fail": "Also not usable", "warn": "Also to use with care"}
+_MOST_NAMED = 100
 _SAMPLING = {
     "none": "",
     "all-items": "",
@@ -45,7 +47,26 @@ def reason(view: TaskView) -> str:
     if subject and worst.verdict == "pass" and (hardest := view.most_missed(subject)):
         missed = class_lines.missed(view, hardest)
         return f"Every class is usable. On the hardest, {named(hardest.label)}, {missed}."
-    return f"{constant(view) or worst.statement} {illusion(view)}".strip()
+    said = constant(view) or worst.statement
+    if others := [name for name in troubled(view) if name not in said]:
+        said += f" {_ALSO[view.task.verdict]}: {joined(others, _MOST_NAMED)}."
+    return f"{said} {illusion(view)}".strip()
+
+
+def troubled(view: TaskView) -> list[str]:
+    """The classes that fail, or in a task that only warns, those that do."""
+    verdict = view.task.verdict
+    return [named(one.label) for one in view.worst_first if one.verdict == verdict in _ALSO]
+
+
+def other_tasks(views: Sequence[TaskView], leading: Sequence[TaskView]) -> str:
+    """The failing classes of the tasks that have no sentence on the first screen."""
+    parts = [
+        named(view.task.name) + f" ({joined(troubled(view), _MOST_NAMED)})" * bool(troubled(view))
+        for view in views
+        if view.task.verdict == "fail" and view not in leading
+    ]
+    return f"{_ALSO['fail']}: {joined(parts, _MOST_NAMED)}." if parts else ""
 
 
 def constant(view: TaskView) -> str:
@@ -57,7 +78,7 @@ def constant(view: TaskView) -> str:
         only.n_labelled < view.task.n_items
     )
     lost = [named(cell.label) for cell in view.worst_first if cell.n_missed and cell is not only]
-    so = f", so it misses all of {joined(lost, 4)}" * bool(lost)
+    so = f", so it misses all of {joined(lost, 12)}" * bool(lost)
     return closed(f"{who} answered {named(only.label)} to {items}{so}")
 
 

@@ -53,7 +53,7 @@ def _name(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _prose(sentence: str) -> Markup:
+def prose(sentence: str) -> Markup:
     return Markup(styled(sentence, _words, _name))
 
 
@@ -64,7 +64,7 @@ def _cell(text: str) -> Markup:
         return Markup('<span class="badge {}">{}</span>').format(verdict, text)
     if number := _NUMBER.fullmatch(text):
         return Markup("{} <small>{}</small>").format(*number.groups())
-    return _prose(text)
+    return prose(text)
 
 
 @cache
@@ -76,11 +76,12 @@ def markup() -> Environment:
     environment.globals |= {
         "terms": glossary.TERMS,
         "anchor": glossary.anchor,
+        "explained": glossary.explained,
         "named": named,
         "VERDICT_WORDS": VERDICT_WORDS,
     }
     environment.filters |= {
-        "prose": _prose,
+        "prose": prose,
         "cell": _cell,
         "command": lambda text: Markup(_spans(escape(text, quote=False))),
         "compact": lambda numbers: json.dumps(numbers, separators=(",", ":")),

@@ -76,11 +76,17 @@ def gist(view: TaskView, focus: str) -> str:
         return diagnoses.ACTIONS[task.remedies[0].action].lower()
     if not view.has_reference or not view.worst_first:
         return "no reference labels" if view.subject else "no LLM labels"
+    if (failing := _failing(view))[1:]:
+        return f"fails {joined(failing, _MOST_CLASSES)}"
     cell = view.worst_first[0]
     if view.deciding and cell.miss_verdict != "flag":
         return _finding_ids(view)
     missed = f"missed {numbers.missed(cell)} {named(cell.label)}"
     return f"{missed} (miss rate {numbers.short_miss(cell)})"
+
+
+def _failing(view: TaskView) -> list[str]:
+    return summary.troubled(view) if view.task.verdict == "fail" else []
 
 
 def _finding_ids(view: TaskView) -> str:
@@ -93,7 +99,11 @@ def _verdicts(view: TaskView) -> list[Entry]:
         found.append(Entry(constant, view.task.verdict))
     for at, line in enumerate(class_lines.lines(view)[:_MOST_CLASSES], bool(constant)):
         rank = at and at + (2 if line.verdict in ("fail", "warn") else 6)
-        found.append(Entry(f"{line.sentence} {line.detail}".strip(), line.verdict, rank))
+        said = f"{line.sentence} {line.detail}".strip()
+        if not at and (others := [name for name in _failing(view) if name not in said]):
+            # Their own lines may not fit.
+            said += f" Also not usable: {joined(others, _MOST_CLASSES)}."
+        found.append(Entry(said, line.verdict, rank))
     if view.has_reference and len(view.worst_first) > 3:
         outcome = tally([cell.verdict for cell in view.worst_first])
         found.append(Entry(f"Of {len(view.worst_first)}: {outcome}.", "classes", 1))

@@ -29,6 +29,10 @@ def shortened(text: str, most: int) -> str:
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
+def is_shortened(text: str) -> bool:
+    return len(text) > 3 and text[-(len(text) // 3) - 1] == "…"
+
+
 def named(name: str) -> str:
     """A label, task or annotator, marked for use in a sentence."""
     return f"{_OPEN}{shortened(plain(name), LONGEST_NAME)}{_CLOSE}"

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from annotaudit.schema.base import Estimate, Section, Verdict
 from annotaudit.schema.ranking import AltTest
 
@@ -174,7 +176,7 @@ class Reference(Section):
 
 
 class Example(Section):
-    """An item that a model missed."""
+    """An item that a model missed, or that a correction broke."""
 
     item: str
     text: str | None
@@ -184,7 +186,12 @@ class Example(Section):
     raw: dict[str, str] = {}
     """By annotator, a wrong answer as it was written, unless that is just the label."""
     corrected: dict[str, str] = {}
-    """By annotator, what offsets or the repair make of a wrong label."""
+    """By annotator, what offsets or the repair make of a wrong label, or of a right one that
+    they break."""
+    repaired: str | None = Field(None, exclude_if=lambda label: label is None)
+    """The label from a repair that is recommended but not judged, where it changes the label."""
+    by: dict[str, str] = Field({}, exclude_if=lambda values: not values)
+    """Its value in each --by column."""
     tied: tuple[str, ...] = ()
     """The annotators whose vote was tied, which counts as a miss."""
 

@@ -53,7 +53,8 @@ class Task(Section):
     group_shares: tuple[GroupShare, ...] = ()
     downstream: tuple[Downstream, ...] = ()
     examples: tuple[Example, ...] = ()
-    """The items that an annotator got wrong, or a random few of each kind of error."""
+    """Up to 2,000 of the judged candidate's errors, the items that a correction broke, and some
+    that only others got wrong. Where there are more, a random few of each kind of error."""
     n_listed_errors: int | None = None
     """This task's rows in errors.csv. None in results from before that file."""
     cross_checks: tuple[CrossCheck, ...] = ()

@@ -54,12 +54,12 @@ def test_too_many_errors_are_sampled_evenly_whatever_the_order_of_rows(monkeypat
     sizes = errors().group_by("annotator", "reference", "label").len()["len"]
     assert sizes.filter(sizes > 100).std() < 1
     numbers = [int(one.item[1:]) for one in task.examples]
-    assert len(numbers) == 500 and np.mean(numbers) == pytest.approx(10_000, rel=0.1)
+    assert len(numbers) == 2000 and np.mean(numbers) == pytest.approx(10_000, rel=0.1)
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "on a sample of 500 items" in page and "holds 3,000 of " in page
+    assert "lists a random 2,000 of the " in page and "holds 3,000 of " in page
 
 
-@pytest.mark.parametrize("size", [300, 3000])
+@pytest.mark.parametrize("size", [300, 6000])
 def test_a_stored_result_renders_its_errors_again(size, caplog):
     audit(data(size), output="out", **ROLES)
     load_result("out").save("beside")

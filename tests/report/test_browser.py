@@ -4,10 +4,15 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
+import polars as pl
 import pytest
 
 import annotaudit
+from annotaudit.report.next_step import next_step
 from annotaudit.report.page import page
+from annotaudit.report.task_view import task_views
+from tests import simulation as sim
 from tests.report.results import stored
 from tests.report.shapes import SHAPES
 
@@ -162,7 +167,7 @@ def test_the_demo_answers_in_few_words_and_lists_what_was_recovered(browser, rea
     with opened(browser, real_report, viewport={"width": 375, "height": 667}) as tab:
         words = tab.inner_text("body").split()
         first = " ".join(words[:900])
-        assert len(words) <= 1800
+        assert len(words) < 900
         assert all(one in first for one in ("Fallback rate", "Miss rate", "Fleiss' kappa is -0.01"))
         command = tab.locator(".command").first.bounding_box()
         assert command["y"] + command["height"] < 667
@@ -195,7 +200,7 @@ def test_the_page_reads_without_javascript(browser, tmp_path):
         tab.get_by_text("Which items are wrong?").click()
         assert tab.locator(".errors li:visible").count() == 12
         assert not tab.locator(".filters").is_visible()
-        assert "This page holds only 36 of 80 errors" in tab.inner_text(".errors")
+        assert "lists a random 12 of the 19 errors of the vote" in tab.inner_text(".errors")
         tab.locator("[data-cell]").first.click()
         assert "id-0 is hateful" in tab.inner_text("li:target")
 
@@ -241,3 +246,134 @@ def test_print_is_light_and_shows_the_folded_tasks(browser, tmp_path):
         assert (
             tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         )
+
+
+@pytest.fixture(scope="module")
+def searchable(tmp_path_factory):
+    """Both LLMs miss the first 60 items."""
+    texts = ["They don’t vote", "We don't know", "Café  au lait", "Its owner", *["Words"] * 96]
+    frame = pl.DataFrame(
+        {
+            "id": [f"k-{n:03}" for n in range(100)],
+            "text": texts,
+            "source": ["forum"] * 5 + ["l’Équipe"] * 2 + ["news"] * 93,
+            "gold": ["Yes"] * 70 + ["No"] * 30,
+            **{f"llm_{n}": ["Label: No"] * 60 + ["Yes"] * 10 + ["No"] * 30 for n in "ab"},
+        }
+    )
+    folder = tmp_path_factory.mktemp("searchable")
+    annotaudit.audit(frame, llm="llm_*", gold="gold", by="source", output=folder)
+    return folder / "report.html"
+
+
+def test_search_finds_an_items_own_words_and_none_of_the_pages(browser, searchable):
+    found = {"vote": 1, "don't": 2, "DON’T": 2, "cafe\u0301 au": 1, "k-00": 10, "forum": 5}
+    found |= {"l'équipe": 2} | dict.fromkeys(["it's", "item", "llm_a", "yes", "source", "label"], 0)
+    with opened(browser, searchable) as tab:
+        tab.get_by_text("Which items are wrong?").click()
+        for words, n_items in found.items():
+            tab.get_by_label("Search").fill(words)
+            assert tab.locator(".errors li:visible").count() == n_items, words
+        assert (searchable.parent / tab.get_attribute(".errors .note a", "href")).is_file()
+
+
+def test_tab_goes_on_from_the_items_that_were_just_shown(browser, searchable):
+    with opened(browser, searchable) as tab:
+        tab.get_by_text("Which items are wrong?").click()
+        tab.locator("[data-cell]").last.press("Enter")
+        tab.keyboard.press("Tab")
+        assert tab.inner_text(":focus") == "Show all"
+        tab.keyboard.press("Enter")
+        assert tab.locator(".errors li:visible").count() == 60
+        assert tab.inner_text(":focus") == tab.locator(".errors li").nth(25).inner_text()
+        tab.keyboard.press("Tab")
+        assert tab.inner_text(":focus") == "Do the groups differ?"
+
+
+@pytest.mark.parametrize("real_report", ["demo"], indirect=True)
+def test_the_demo_lists_what_its_offsets_broke(browser, real_report):
+    with opened(browser, real_report) as tab:
+        tab.get_by_text("Which items are wrong?").first.click()
+        errors = tab.locator(".errors").first
+        errors.get_by_label("Broken by a correction").check()
+        errors.get_by_text("Show all").click()
+        texts = errors.locator("li:visible").all_inner_texts()
+        assert all("broke it, giving" in text for text in texts)
+        # Misses of Neutral go from 0 to 29.
+        assert sum("Offsets for smollm2-360m broke it" in text for text in texts) == 29
+        assert errors.locator("output").inner_text().endswith(f": {len(texts)} items on this page.")
+
+
+def test_the_first_screen_names_every_failing_class_of_every_task(browser, tmp_path):
+    rng, names = np.random.default_rng(0), [f"class-{letter}" for letter in "abcdefgh"]
+    truth = rng.integers(8, size=800)
+    lost = {"one": range(1, 7), "two": (2, 5), "three": (3, 7), "sound": ()}
+    frame = pl.concat(
+        sim.frame([np.where(np.isin(truth, own), 0, truth)], gold=truth, names=names).with_columns(
+            task=pl.lit(task)
+        )
+        for task, own in lost.items()
+    )
+    result = annotaudit.audit(frame, llm="llm_*", gold="gold", task="task", output=tmp_path)
+    with opened(browser, tmp_path / "report.html", viewport={"width": 375, "height": 667}) as tab:
+        box, lines = tab.locator("header").bounding_box(), tab.inner_text("header").splitlines()
+        assert box["y"] + box["height"] < 667 and "sound" not in "".join(lines)
+        for task, own in lost.items():
+            said = " ".join(line for line in lines if re.search(rf"\b{task}(:| \()", line))
+            assert all(names[code] in said for code in own)
+    assert all(names[code] in str(result) for code in lost["one"])
+
+
+@pytest.mark.parametrize("has_clipboard", [True, False])
+def test_each_task_has_a_command_that_its_button_copies(browser, tmp_path, has_clipboard):
+    result = stored(tasks=tuple("abcde"), healthy="de", file="my <labels>.csv")
+    with opened(browser, written(tmp_path, result), permissions=["clipboard-read"]) as tab:
+        if has_clipboard:
+            tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        else:
+            tab.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject() }")
+        tab.evaluate("document.querySelectorAll('details.task').forEach(one => one.open = true)")
+        for box, view in zip(tab.locator(".next:visible").all(), task_views(result), strict=True):
+            box.get_by_role("button", name="Copy").click()
+            box.get_by_text("Copied").wait_for()
+            copied = tab.evaluate("navigator.clipboard.readText()")
+            assert copied == next_step(view).command(view.place)
+
+
+# The tables that scroll and have a column of classes, and those of them that lose it on the way.
+LOST_CLASSES = """() => {
+  const [wide, lost] = [[], []];
+  for (const box of document.querySelectorAll(".scroll")) {
+    const names = [...box.querySelectorAll("thead th")].map((one) => one.textContent);
+    const at = names.findIndex((name) => /^(Class|Label|Worst class|Reference)$/.test(name));
+    box.scrollLeft = 9999;
+    if (at < 0 || !box.scrollLeft) continue;
+    box.scrollIntoView();
+    wide.push(box.ariaLabel);
+    const row = box.querySelector("tbody tr");
+    for (const cell of [row.cells[0], row.cells[at], row.lastElementChild]) {
+      const r = cell.getBoundingClientRect();
+      const seen = [r.left + 2, r.right - 2].map((x) => document.elementFromPoint(x, r.top + 5));
+      if (!seen.every((one) => cell.contains(one))) lost.push([box.ariaLabel, cell.innerText]);
+    }
+  }
+  return [wide, lost];
+}"""
+
+
+def test_a_wide_table_keeps_its_class_in_view_on_a_phone(browser, real_report):
+    with opened(browser, real_report, viewport={"width": 375, "height": 667}) as tab:
+        tab.evaluate(UNFOLD)
+        wide, lost = tab.evaluate(LOST_CLASSES)
+        assert any("misses and precision" in title for title in wide) and lost == []
+
+
+@pytest.mark.parametrize("word", ["Macro-F1", "Offsets"])
+def test_a_term_is_explained_where_it_first_appears(browser, real_report, word):
+    meaning = re.compile(f"{word} (scores misses|are numbers)")
+    with opened(browser, real_report) as tab:
+        for _ in ("as it opens", "unfolded"):
+            text = tab.inner_text("main").partition("About this report")[0]
+            if (first := text.lower().find(word.lower())) >= 0:
+                assert meaning.search(text[first : first + 450])
+            tab.evaluate(UNFOLD)

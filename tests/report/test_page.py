@@ -1,6 +1,6 @@
 import pytest
 
-from annotaudit.report.page import LARGE, page
+from annotaudit.report.page import page
 from annotaudit.report.text import plain
 from tests.report.reading import Html
 from tests.report.results import CROSS_CHECK, changed, stored
@@ -77,7 +77,7 @@ def test_every_link_stays_on_the_page(full):
     ids = [attributes["id"] for _, attributes in full.tags if "id" in attributes]
     links = {attributes["href"] for _, attributes in full.tags if "href" in attributes}
     assert len(ids) == len(set(ids))
-    assert links - {f"#{id}" for id in ids} == {"data:,"}
+    assert links - {f"#{id}" for id in ids} <= {"data:,", "errors.csv"}
     assert not any("src" in attributes for _, attributes in full.tags)
 
 
@@ -92,7 +92,7 @@ def test_markup_in_the_data_stays_text():
 def test_a_huge_result_fits_and_keeps_every_tasks_verdict():
     names = tuple(f"task-{n:03}" for n in range(60))
     html = page(stored(tasks=names, models=tuple(f"model-{n}" for n in range(6))))
-    assert len(html.encode()) < 1.3 * LARGE
+    assert len(html.encode()) < 1_500_000
     assert all(name in html for name in names)
     assert "in full in result.json alone" in html
 

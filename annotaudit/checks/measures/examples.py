@@ -20,9 +20,14 @@ from annotaudit.stats.patterns import totals
 from annotaudit.stats.rules import VERIFIED
 from annotaudit.table import ITEM, MISSING, TIE
 
-_MOST_EXAMPLES = 500
+# For the result: the judged candidate's errors, in a task and in all; then the other items.
+_MOST_JUDGED, _MOST_JUDGED_IN_ALL = 2000, 6000
+_MOST_BROKEN, _MOST_OF_OTHERS = 2000, 500
 _FEWEST_IN_A_TASK = 10
-_LONGEST_IN_AN_EXAMPLE = 500
+# The examples' texts share this many characters, as do their raw answers, within these bounds.
+_ROOM_IN_EXAMPLES = 1_500_000
+_LONGEST_TEXT, _LONGEST_RAW = (200, 2000), (100, 500)
+_LONGEST_VALUE = 100
 # For errors.csv: a text gets an equal share of these, within the bounds that follow.
 _MOST_CHARACTERS = 10_000_000
 _LONGEST_IN_A_CELL = 200, 30_000
@@ -42,12 +47,12 @@ def list_errors(
 ) -> tuple[list[Task], pl.DataFrame]:
     """The tasks with their examples, and the rows of errors.csv."""
     cells = [list(_cells(one.context)) for one in measured]
-    counts = np.concatenate([[0], *(one.counts for own in cells for one in own)])
-    quotas, end = _shared_out(counts, MOST_ERRORS), 1
+    wanted = [min(own[0].counts.sum(), _MOST_JUDGED) if own else 0 for own in cells]
+    n_judged = _shared_out(np.array(wanted, np.intp), min(_MOST_JUDGED_IN_ALL, MOST_ERRORS))
+    quotas, end = _quotas(cells, n_judged), 1
     longest = int(np.clip(_MOST_CHARACTERS // max(quotas.sum(), 1), *_LONGEST_IN_A_CELL))
-    n_examples = max(_MOST_EXAMPLES // max(len(tasks), 1), _FEWEST_IN_A_TASK)
     listed, frames = [], [pl.DataFrame(schema=dict.fromkeys(ERROR_COLUMNS, pl.String))]
-    for found, task, own in zip(measured, tasks, cells, strict=True):
+    for found, task, own, n_own in zip(measured, tasks, cells, n_judged, strict=True):
         context = found.context
         start, end = end, end + sum(len(one.counts) for one in own)
         fields: dict[str, Any] = {"n_listed_errors": 0}
@@ -58,7 +63,7 @@ def list_errors(
             )
             fields["n_listed_errors"] = frames[-1].height
             if context.study.examples:
-                fields["examples"] = _examples(found, rows[_first_items(chosen, n_examples)])
+                fields["examples"] = _examples(found, _rows_to_show(found, rows, chosen, n_own))
         listed.append(task.model_copy(update=fields))
     return listed, pl.concat(frames)
 
@@ -80,6 +85,18 @@ def _cells(context: Context) -> Iterator[_Cells]:
         yield _Cells(name, cell.astype(np.min_scalar_type(last)), counts)
 
 
+def _quotas(cells: list[list[_Cells]], n_judged: Ints) -> Ints:
+    """Each cell's rows in errors.csv, after a leading 0. Those that the result holds come first."""
+    counts = np.concatenate([[0], *(one.counts for own in cells for one in own)])
+    kept = (
+        _shared_out(one.counts, 0 if at else n_own)
+        for own, n_own in zip(cells, n_judged, strict=True)
+        for at, one in enumerate(own)
+    )
+    firsts = np.concatenate([[0], *kept])
+    return firsts + _shared_out(counts - firsts, MOST_ERRORS - firsts.sum())
+
+
 def _shared_out(counts: Ints, room: int) -> Ints:
     """At most `room` in all, as evenly as the counts allow. Earlier cells get what is left over."""
     if counts.sum() <= room:
@@ -97,6 +114,15 @@ class _Chosen(NamedTuple):
     turns: Floats
     """Its place within its cell; among equals, those of large cells have earlier turns."""
 
+    def among(self, is_kept: Bools) -> "_Chosen":
+        """`is_kept` is by drawn row."""
+        kept = is_kept[self.places]
+        return _Chosen(self.annotator, self.places[kept], self.turns[kept])
+
+
+def _lots(context: Context, ids: pl.Series) -> Ints:
+    return ids.hash(context.study.seed % 2**32).to_numpy()
+
 
 def _draw(context: Context, cells: list[_Cells], quotas: list[Ints]) -> tuple[Ints, list[_Chosen]]:
     """Rows in a random order that depends on the ids alone, and each annotator's first ones."""
@@ -106,7 +132,7 @@ def _draw(context: Context, cells: list[_Cells], quotas: list[Ints]) -> tuple[In
     for one, quota in zip(cells, quotas, strict=True):
         enough = (quota + 4 * np.sqrt(quota) + 8) * (quota > 0) / np.maximum(one.counts, 1)
         np.maximum(reach, enough.astype(np.float32)[one.of_pattern], out=reach)
-    lots = context.task.items[ITEM].hash(context.study.seed % 2**32).to_numpy()
+    lots = _lots(context, context.task.items[ITEM])
     rows = np.flatnonzero(lots < (reach * 2.0**64)[patterns.of_item])
     rows = rows[np.argsort(lots[rows])]
     chosen, pattern = [], patterns.of_item[rows]
@@ -117,17 +143,45 @@ def _draw(context: Context, cells: list[_Cells], quotas: list[Ints]) -> tuple[In
         cell = cell[places]
         sizes = np.bincount(cell, minlength=len(quota))
         turns = np.arange(len(cell)) - (np.cumsum(sizes) - sizes)[cell]
-        kept, is_other = turns < quota[cell], one.annotator != context.train_on
-        turns = turns + (is_other + 1 / (1 + one.counts[cell])) / 2
+        kept, turns = turns < quota[cell], turns + 1 / (1 + one.counts[cell])
         chosen.append(_Chosen(one.annotator, places[kept], turns[kept]))
     return rows, chosen
 
 
-def _first_items(chosen: list[_Chosen], most: int) -> Ints:
-    places = np.concatenate([one.places[one.turns < most] for one in chosen])
-    turns = np.concatenate([one.turns[one.turns < most] for one in chosen])
-    in_turn = dict.fromkeys(places[np.argsort(turns, kind="stable")].tolist())
-    return np.sort(list(in_turn)[:most])
+def _rows_to_show(measured: Measured, drawn: Ints, chosen: list[_Chosen], n_judged: int) -> Ints:
+    """In the order of their lots, so that the first few are a random sample."""
+    context, (judged, *others) = measured.context, chosen
+    n_broken, n_others = (
+        max(most // context.n_tasks, _FEWEST_IN_A_TASK) for most in (_MOST_BROKEN, _MOST_OF_OTHERS)
+    )
+
+    def in_order(rows: Ints) -> Ints:
+        rows = np.unique(rows)
+        return rows[np.argsort(_lots(context, context.task.items[ITEM].gather(rows)))]
+
+    is_spare = ~_is_wrong(context, judged.annotator, context.patterns.of_item[drawn])
+    spare = [one.among(is_spare) for one in others]
+    places = [*_first_places([judged], n_judged), *_first_places(spare, n_others)]
+    return in_order(np.append(drawn[places], in_order(_broken(measured))[:n_broken]))
+
+
+def _first_places(chosen: list[_Chosen], most: int) -> list[int]:
+    if not chosen:
+        return []
+    places = np.concatenate([one.places for one in chosen])
+    turns = np.concatenate([one.turns for one in chosen])
+    return [*dict.fromkeys(places[np.argsort(turns, kind="stable")].tolist())][:most]
+
+
+def _broken(measured: Measured) -> Ints:
+    """The rows that an annotator got right, and its correction wrong."""
+    context, found = measured.context, [np.zeros(0, np.intp)]
+    for name, labels in (*_corrections(measured).items(), *measured.recommended.items()):
+        reference = context.patterns.reference
+        was_right = context.per_item((reference >= 0) & (context.judged[name] == reference))
+        is_wrong = (labels >= 0) & (labels != context.per_item(reference))
+        found.append(np.flatnonzero(was_right & is_wrong))
+    return np.concatenate(found)
 
 
 def _frame(measured: Measured, wrong: dict[str, Ints], longest: int) -> pl.DataFrame:
@@ -175,31 +229,75 @@ def _raw_answers(context: Context, name: str, rows: Ints) -> pl.Series:
     return answers.raw.gather(records).cast(pl.String)
 
 
-def _corrected(measured: Measured, name: str, rows: Ints) -> Ints:
-    """The held-out label of the repair that is trained on, or of offsets that help."""
-    if (learnt := measured.context.learnt) and name == measured.context.default:
-        return learnt.labels[rows]
+def _corrections(measured: Measured) -> dict[str, Ints]:
+    """By annotator, held-out labels: of the repair that is trained on, or of offsets that help."""
+    context = measured.context
     helping = (one for one in measured.offsets if one.recovery.verdict in VERIFIED)
-    own = (one.labels[rows] for one in helping if one.recovery.annotator == name)
-    return next(own, np.full(len(rows), MISSING))
+    found = {one.recovery.annotator: one.labels for one in helping}
+    found |= {context.default or "": context.learnt.labels} if context.learnt else {}
+    return {name: labels for name, labels in found.items() if name in context.judged}
+
+
+def _corrected(measured: Measured, name: str, rows: Ints) -> Ints:
+    labels = _corrections(measured).get(name)
+    return np.full(len(rows), MISSING) if labels is None else labels[rows]
 
 
 def _examples(measured: Measured, rows: Ints) -> tuple[Example, ...]:
     context = measured.context
     pattern, labels = context.patterns.of_item[rows], context.task.labels
-    fields: dict[int, dict[str, Any]] = {
-        row: {"answers": {}, "raw": {}, "corrected": {}, "tied": []} for row in rows.tolist()
-    }
+    fields = dict(zip(rows.tolist(), _about_items(context, rows), strict=True))
     for name, codes in context.judged.items():
         for one, code in zip(fields.values(), codes[pattern].tolist(), strict=True):
             if code != MISSING:
                 one["answers"][name] = labels[code] if code >= 0 else None
+    for name, corrected in _corrections(measured).items():
+        for one, code in zip(fields.values(), corrected[rows].tolist(), strict=True):
+            if code >= 0 and one["answers"].get(name) == one["reference"] != labels[code]:
+                one["corrected"][name] = labels[code]
+    for name, repaired in measured.recommended.items():
+        for one, code in zip(fields.values(), repaired[rows].tolist(), strict=True):
+            if code >= 0 and labels[code] != one["answers"].get(name):
+                one["repaired"] = labels[code]
     wrong = {name: rows[_is_wrong(context, name, pattern)] for name in context.judged}
-    errors = _frame(measured, wrong, _LONGEST_IN_AN_EXAMPLE).iter_rows()
-    for row, error in zip(np.concatenate([*wrong.values()]).tolist(), errors, strict=True):
+    wrong_rows = np.concatenate([*wrong.values()]).tolist()
+    room = _ROOM_IN_EXAMPLES // context.n_tasks // max(len(wrong_rows), 1)
+    errors = _frame(measured, wrong, int(np.clip(room, *_LONGEST_RAW)))
+    for row, (name, label, corrected, raw) in zip(
+        wrong_rows, errors.select("annotator", "label", "corrected", "raw").iter_rows(), strict=True
+    ):
         one = fields[row]
-        _, one["item"], name, one["reference"], label, corrected, raw, one["text"] = error
         one["tied"] += [name] * (label is None)
         one["raw"] |= {name: raw} if raw else {}
         one["corrected"] |= {name: corrected} if corrected else {}
     return tuple(Example(**one) for one in fields.values())
+
+
+def _about_items(context: Context, rows: Ints) -> Iterator[dict[str, Any]]:
+    """The fields of each row's example, with no annotator's answer yet."""
+    table = context.task
+
+    def cells(column: str) -> pl.Series:
+        return table.items[column].gather(rows).cast(pl.String)
+
+    texts = cells(table.text_column) if table.text_column else _nulls(len(rows))
+    lengths = texts.str.len_chars().fill_null(0).to_numpy().astype(np.intp)
+    longest = _shared_out(lengths, _ROOM_IN_EXAMPLES // context.n_tasks).max(initial=0)
+    by = {
+        column: shortened(cells(column), _LONGEST_VALUE).to_list()
+        for column in context.study.by
+        if column in table.items and column != table.text_column
+    }
+    texts = shortened(texts, int(np.clip(longest, *_LONGEST_TEXT)))
+    references = context.patterns.reference[context.patterns.of_item[rows]].tolist()
+    for at, (item, text, code) in enumerate(zip(cells(ITEM), texts, references, strict=True)):
+        yield {
+            "item": item,
+            "text": text,
+            "reference": table.labels[code],
+            "by": {column: values[at] for column, values in by.items() if values[at]},
+            "answers": {},
+            "raw": {},
+            "corrected": {},
+            "tied": [],
+        }

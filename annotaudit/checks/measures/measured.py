@@ -1,6 +1,6 @@
 """Everything that is measured about one task before any severity is decided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -18,7 +18,7 @@ from annotaudit.checks.reference.comparison import Comparison, Matched
 from annotaudit.schema.base import estimate
 from annotaudit.schema.measures import Agreement, Agreements
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Bools
+from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.quality import Overall, quality
 from annotaudit.stats.significance import holm
 
@@ -54,6 +54,8 @@ class Measured:
     """By label, as are the next two."""
     human_agreement: list[Agreement | None]
     panels: list[Panel | None]
+    recommended: dict[str, Ints] = field(default_factory=dict)
+    """By candidate, each item's label from a repair that a later check advises in its place."""
 
     @property
     def subject(self) -> Judged | None:

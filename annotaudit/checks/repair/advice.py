@@ -48,6 +48,8 @@ def with_repair(measured: Measured, task: Task) -> Task:
     if isinstance(after, str) or not (learnt := after.candidates[name].learnt):
         return task
     repair = _section(context, task, measured.models.get(name) or judge(after, name), learnt)
+    if repair.is_recommended and context.learnt is None:
+        measured.recommended[repair.annotator] = learnt.labels
     return task.with_(repair=repair, review_curve=review_curve(context, learnt), can_repair=True)
 
 

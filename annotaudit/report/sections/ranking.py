@@ -15,7 +15,7 @@ from annotaudit.schema.ranking import Candidate, Ranking
 
 _MODEL = Key("One model", "dot", "c1")
 _COMBINED = Key("Models combined", "square", "c2")
-_READING = "Macro-F1 counts misses and false flags, and weighs every class the same. 1 is perfect."
+_READING = "Each candidate's macro-F1. Further right is better."
 
 
 def blocks(view: TaskView) -> list[Block]:

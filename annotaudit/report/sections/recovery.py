@@ -157,8 +157,7 @@ def _histogram(view: TaskView, recovery: Recovery, margins: Margins) -> Histogra
     }.get(recovery.verdict, f"On {label}, {moved}")
     reading = (
         f"The margin is the score of {label} minus the best other score. Items to the right of "
-        "a threshold get that label. The less the two shapes overlap, the more can be recovered. "
-        "An offset is added to a label's score on every item, to undo the model's lean."
+        "a threshold get that label. The less the two shapes overlap, the more can be recovered."
     )
     series = [
         (Key(f"{side}: {count(sum(counts), 'item')}", "bar", colour), counts)

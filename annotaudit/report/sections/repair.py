@@ -23,7 +23,8 @@ def blocks(view: TaskView) -> list[Block]:
     columns = ["Class", "Weighted miss rate before", "After", "Precision before", "After"]
     title = f"The labels of {view.who(repair.annotator)}, and the repaired ones"
     tables = [Table(title, columns, rows), _relabelled(repair)] if repair.n_changed else []
-    return [Paragraph(repair.message), *(table for table in tables if table.rows)]
+    said = " ".join([repair.message, *changed_rows(view)])
+    return [Paragraph(said), *(table for table in tables if table.rows)]
 
 
 def _relabelled(repair: Repair) -> Table:
