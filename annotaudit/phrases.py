@@ -70,6 +70,8 @@ def added_up(before: Ranged, after: Ranged, gain: Ranged, *, are_rates: bool = F
 
 def moved(before: Ranged, after: Ranged, gain: Ranged) -> str:
     """from 0.77 to 0.84, by +0.07 (95% interval +0.03 to +0.12)"""
+    if None in (before.value, after.value, gain.value):
+        return "up or down by an unknown amount"
     by, low, high = (f"{number:+z.2f}" for number in added_up(before, after, gain))
     return f"from {before.value:.2f} to {after.value:.2f}, by {by} (95% interval {low} to {high})"
 

@@ -33,6 +33,7 @@ def _around(value):
 def test_a_change_is_the_difference_of_the_figures_beside_it():
     said = moved(_around(0.7651), _around(0.8449), estimate((0.0798, 0.03, 0.12)))
     assert said == "from 0.77 to 0.84, by +0.07 (95% interval +0.03 to +0.12)"
+    assert "unknown" in moved(estimate(None), _around(0.8), _around(0.1))
     for old, new in np.random.default_rng(0).integers(10, 990, (2000, 2)) / 1000:
         figures = _around(old), _around(new), _around(new - old)
         rates = f"{percent(old)} {percent(new)} {numbers.between(*figures, are_rates=True)}"

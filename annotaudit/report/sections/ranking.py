@@ -15,7 +15,7 @@ from annotaudit.schema.ranking import Candidate, Ranking
 
 _MODEL = Key("One model", "dot", "c1")
 _COMBINED = Key("Models combined", "square", "c2")
-_READING = "Each candidate's macro-F1. Further right is better."
+_READING = "Further right is better."
 
 
 def blocks(view: TaskView) -> list[Block]:
@@ -106,7 +106,7 @@ def table(view: TaskView, ranking: Ranking) -> Table:
     return replace(Table.of("The ranking", rows), footer=[about]).without_empty_columns()
 
 
-def chart(view: TaskView, ranking: Ranking) -> Chart:
+def chart(view: TaskView, ranking: Ranking, terms: str = "") -> Chart:
     rows = [
         Row(
             f"{one.rank}. {view.name(one.name)}",
@@ -117,7 +117,8 @@ def chart(view: TaskView, ranking: Ranking) -> Chart:
         for one in ranking.candidates
     ]
     priced = " Prices are for 1,000 labels." * any(map(price, ranking.candidates))
-    return Chart(outcome(view, ranking), _READING + priced, rows, table(view, ranking), "index")
+    reading = f"{terms} {_READING}{priced}".strip()
+    return Chart(outcome(view, ranking), reading, rows, table(view, ranking), "index")
 
 
 def _scores(view: TaskView) -> Table:

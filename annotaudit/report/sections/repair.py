@@ -68,11 +68,10 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
     badge = ("pass", "Repaired" + " in part" * bool(lost)) if repair.is_recommended else _NO_GAIN
     verb = "helps" if repair.is_recommended else "is not shown to help"
     beside = f" beside {view.who(repair.annotator)}" * (view.task.train_on == repair.name)
-    said = f"Repair, learnt from the checked items, {verb}{beside}"
-    figures = repair.macro_f1_before, repair.macro_f1_after, repair.gain
-    if all(one.value is not None for one in figures):
-        said += f": on held-out items, macro-F1 goes {phrases.moved(*figures)}"
-    said += "."
+    said = (
+        f"Repair, learnt from the checked items, {verb}{beside}: on held-out items, macro-F1 goes "
+        f"{phrases.moved(repair.macro_f1_before, repair.macro_f1_after, repair.gain)}."
+    )
     for one in lost[:_MOST_LOST]:
         was_lost = (one.miss_rate_before.value or 0) > view.max_miss
         said += (
