@@ -51,7 +51,7 @@ class ItemColumns:
         if rows is None and at not in self._whole_grids:
             self._whole_grids[at] = self._by_item(at, None)
         items, frame = self._whole_grids[at] if rows is None else self._by_item(at, rows)
-        if items is None or not frame.width:
+        if items is None or len(items) == len(self._joined.ids) or not frame.width:
             return frame if members is None or not frame.width else frame[members]
         wanted = np.arange(len(self._joined.ids)) if members is None else members
         found = np.searchsorted(items, wanted).clip(max=len(items) - 1)
