@@ -9,6 +9,7 @@ from markupsafe import Markup
 from annotaudit.phrases import joined
 from annotaudit.report import class_lines, findings, summary
 from annotaudit.report.blocks import Block, Fold, Paragraph
+from annotaudit.report.commands import Step
 from annotaudit.report.next_step import next_step
 from annotaudit.report.privacy import data_files, without_paths
 from annotaudit.report.sections import (
@@ -33,6 +34,7 @@ from annotaudit.report.sections import (
 from annotaudit.report.task_view import TaskView, task_views
 from annotaudit.report.templating import asset, markup
 from annotaudit.report.text import named
+from annotaudit.schema.provenance import Place
 from annotaudit.schema.result import StoredResult
 
 SIGNATURE = '<p class="eyebrow"><b>annotaudit</b>'
@@ -41,7 +43,7 @@ LARGE, _PER_TASK, _PER_VERDICT, _PER_ITEM = 1_400_000, 60_000, 700, 350
 _STYLES = ("colours", "layout", "summary", "blocks", "errors", "charts", "marks")
 
 
-_MOST_OPEN_TASKS = 4
+_MOST_OPEN_TASKS, _MOST_STEPS = 4, 100
 
 
 class Limits(NamedTuple):
@@ -60,6 +62,7 @@ def page(result: StoredResult, *, is_in_folder: bool = True) -> str:
     """Tasks get their details, worst first, until the page is large."""
     result = without_paths(result)
     views = task_views(result)
+    steps = [next_step(view) for view in views[:_MOST_STEPS]]
     shared = {
         "result": result,
         "views": views,
@@ -67,7 +70,7 @@ def page(result: StoredResult, *, is_in_folder: bool = True) -> str:
         "ranking": ranking,
         "change": change,
         "basis": summary.shared_basis(views),
-        "first_step": next_step(views[0]) if views else None,
+        "steps": steps,
         "is_in_folder": is_in_folder,
     }
     known: set[str] = set()
@@ -84,6 +87,7 @@ def page(result: StoredResult, *, is_in_folder: bool = True) -> str:
     )
     n_open = len(views) if len(views) <= _MOST_OPEN_TASKS else 1
     tasks, room = list[Markup](), LARGE - len(str(top).encode()) - _PER_VERDICT * len(views)
+    room -= sum(_step_size(step, views[0].place) for step in steps)
     for number, view in enumerate(views, 1):
         # What a folded task explains is out of sight for the next.
         task = _task(view, number, shared, known if number <= n_open else {*known}, room)
@@ -115,7 +119,6 @@ def _task(
     context = {
         "view": view,
         "number": number,
-        "step": next_step(view) if number > 1 else None,
         "table": overview.table(view),
         # A fold has what their footers say.
         "changes": [(said, table and replace(table, footer=())) for said, table in changes],
@@ -129,6 +132,11 @@ def _task(
             break
     known |= now_known
     return Markup(html)
+
+
+def _step_size(step: Step, place: Place) -> int:
+    """With its markup. A task that gets no details still gets its step."""
+    return 300 + 3 * len(f"{step.sentence}{step.command(place)}{step.hint(place)}".encode())
 
 
 def _room_for_items(view: TaskView) -> int:

@@ -94,7 +94,7 @@ def test_a_huge_result_fits_and_keeps_every_tasks_verdict():
     html = page(stored(tasks=names, models=tuple(f"model-{n}" for n in range(6))))
     assert len(html.encode()) < 1_500_000
     assert all(name in html for name in names)
-    assert "in full in result.json alone" in html
+    assert "in full in result.json alone" in html and html.count('class="copyable"') == 60
 
 
 @pytest.mark.parametrize("path", ["/home/ana/secret/labels.csv", "C:\\Users\\secret\\labels.csv"])
