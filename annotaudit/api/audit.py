@@ -6,6 +6,7 @@ from annotaudit.api.loading import load
 from annotaudit.api.pipeline import Output, conclude, output_folder
 from annotaudit.api.result import Result
 from annotaudit.checks.measures.cross_check import require_libraries
+from annotaudit.errors import AnnotauditError
 from annotaudit.rerun.in_audit import with_rerun
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
@@ -52,5 +53,12 @@ def audit(
     folder = output_folder(output, study)
     if cross_check:
         require_libraries()
-    dataset = with_rerun(load(data, study, options), folder)
-    return conclude(dataset, folder, ["cross-check"] * cross_check + ["downstream"] * downstream)
+    dataset = load(data, study, options)
+    if not dataset.study.formula and (options.get("positive") is not None or options.get("family")):
+        raise AnnotauditError("--positive and --family are for a regression. Add --formula.")
+    asked = {
+        "cross-check": cross_check,
+        "downstream": downstream,
+        "regression": dataset.study.formula,
+    }
+    return conclude(with_rerun(dataset, folder), folder, [name for name in asked if asked[name]])

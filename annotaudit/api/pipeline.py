@@ -48,7 +48,11 @@ def conclude(
     measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
     tasks, wrong = list_errors(measured, tasks)
     errors = as_csv(wrong)
-    guesses = [*_fallback_guesses(tasks), *context_notes(contexts)]
+    guesses = [
+        *_fallback_guesses(tasks),
+        *_positive_guesses(tasks, dataset),
+        *context_notes(contexts),
+    ]
     for note in guesses:
         _log.info(note)
     study = dataset.study
@@ -115,6 +119,12 @@ def _fallback_guesses(tasks: Sequence[Task]) -> Iterator[str]:
         if how := ways.get(task.fallback_source or ""):
             guess = f" of task '{task.name}'" * (len(tasks) > 1) + f" is '{task.fallback}', {how}"
             yield f"Guessed that the fallback{guess}. Set it with --fallback."
+
+
+def _positive_guesses(tasks: Sequence[Task], dataset: Dataset) -> Iterator[str]:
+    guessed = dict.fromkeys(task.regression.positive for task in tasks if task.regression)
+    if guessed and dataset.study.positive is None:
+        yield f"Guessed that truth is 1 for {listed(guessed)}. Set it with --positive."
 
 
 def output_folder(output: Output, study: StudySource) -> Path | None:

@@ -107,8 +107,8 @@ class Result:
         ----------
         name
             ``findings``, ``tasks``, ``agreement``, ``classes``, ``annotators``, ``misses``,
-            ``recoveries``, ``ranking``, ``slices``, ``group_shares``, ``downstream``,
-            ``diagnoses`` or ``examples``.
+            ``recoveries``, ``ranking``, ``slices``, ``group_shares``, ``group_contrasts``,
+            ``regression``, ``downstream``, ``diagnoses`` or ``examples``.
             An estimate fills three columns, such as ``miss_rate``, ``miss_rate_low`` and
             ``miss_rate_high``.
         library

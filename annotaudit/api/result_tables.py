@@ -19,6 +19,8 @@ _TABLES = {
     "ranking": ("ranking.candidates",),
     "slices": ("slices.classes", "column", "value", "annotator"),
     "group_shares": ("group_shares",),
+    "group_contrasts": ("group_contrasts",),
+    "regression": ("regression.terms",),
     "downstream": ("downstream.classes", "trained_on", "annotator"),
     "diagnoses": ("diagnoses",),
     "examples": ("examples", "annotator", "answer"),

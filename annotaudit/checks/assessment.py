@@ -20,6 +20,7 @@ from annotaudit.checks.ranking.order import with_ranking
 from annotaudit.checks.recovery.audited import with_audited_figures
 from annotaudit.checks.recovery.separation import with_separation
 from annotaudit.checks.reference.basis import reference_section, skipped_checks
+from annotaudit.checks.regression.check import with_regression
 from annotaudit.checks.repair.advice import with_repair
 from annotaudit.checks.repair.exported import unchecked, with_exported_accuracy
 from annotaudit.checks.versions.change import measure_change
@@ -41,6 +42,7 @@ CHECKS: tuple[tuple[Check, str | None], ...] = (
     (with_comparison, "compare"),
     (with_cross_checks, "cross-check"),
     (with_downstream, "downstream"),
+    (with_regression, "regression"),
 )
 _SEVERITIES = ("fail", "warn", "info")
 
@@ -119,6 +121,7 @@ def _assess_task(
         recoveries=tuple(one.recovery for one in measured.offsets),
         slices=by_slice.slices,
         group_shares=by_slice.shares,
+        group_contrasts=by_slice.contrasts,
         skipped=(*skipped_checks(measured), *by_slice.skipped),
         n_unchecked=n_unchecked,
         n_more_labels=more_labels_needed(

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from annotaudit.cli.options import RERUN, SHARED, given, report_options, study_command
+from annotaudit.cli.options import HEADINGS, RERUN, SHARED, given, report_options, study_command
 from annotaudit.cli.outcome import show_outcome
 
 
-@study_command("audit", *SHARED, "price", *RERUN)
+@study_command("audit", *SHARED, *HEADINGS["Regression"], "price", *RERUN)
 @report_options()
 @click.option(
     "--cross-check", is_flag=True, help="Show kappa and alpha from statsmodels and krippendorff."

@@ -9,6 +9,7 @@ import click
 from annotaudit.study import Study
 from annotaudit.study.data import DataOptions
 from annotaudit.study.model import DiagnosisOptions, ModelOptions
+from annotaudit.study.regression import RegressionOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -23,6 +24,7 @@ HEADINGS = {
     "Data": _DATA,
     "Reference": _REFERENCE,
     "Target": ("train_on", "baseline", "tries", "max_miss", "min_precision"),
+    "Regression": (*RegressionOptions.model_fields,),
     "Comparing": ("price", "epsilon"),
     "Experiments": (*DiagnosisOptions.model_fields,),
     "Rerunning a model": (*ModelOptions.model_fields, "prior"),

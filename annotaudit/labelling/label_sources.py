@@ -6,6 +6,7 @@ from annotaudit.reading import names
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.columns.pattern import split_columns
 from annotaudit.study import Study
+from annotaudit.study.study import variables
 from annotaudit.table import ITEM, TaskTable
 
 
@@ -13,7 +14,7 @@ def label_sources(task: TaskTable, study: Study) -> Iterator[str]:
     """As --llm would name them."""
     scored = {one.annotator for one in task.scores if not one.has_stored_labels}
     yield from (one.name for one in task.with_role("llm") if one.name not in scored)
-    others = {ITEM, task.text_column, study.group, *study.by}
+    others = {ITEM, task.text_column, study.group, *variables(study)}
     unused = {name: (name, task.name) for name in task.items.columns if name not in others}
     if study.columns:
         unused = split_columns(study.columns, unused, bool, lambda _, own: own == task.name)

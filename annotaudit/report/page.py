@@ -26,6 +26,7 @@ from annotaudit.report.sections import (
     provenance,
     ranking,
     recovery,
+    regression,
     repair,
     review,
     shares,
@@ -172,6 +173,7 @@ def _questions(view: TaskView) -> list[Fold]:
         else "How good is it overall?"
     )
     folds = [
+        Fold("What does the regression show?", regression.blocks(view), True),
         Fold("Which items were fixed, and which broken?", change.items(view)),
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
         Fold("Which items are wrong?", errors.blocks(view, _room_for_items(view))),

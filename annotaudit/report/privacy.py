@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
 from annotaudit.errors import listed
 from annotaudit.schema.base import Finding, Section
 from annotaudit.schema.provenance import Place, Provenance
-from annotaudit.schema.result import StoredResult
+from annotaudit.schema.result import StoredResult, Task
 
 _LOCAL = re.compile(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]")
 _FOLDERS = re.compile(r"(?<![^\s(=])(?:[A-Za-z]:|~)?[/\\](?:[^\s/\\']+[/\\])+")
@@ -122,9 +122,7 @@ def without_item_text(result: StoredResult) -> StoredResult:
     tasks, text_column = [], result.provenance.study.get("text")
     for task in result.tasks:
         annotators = tuple(one.model_copy(update={"raw_answers": ()}) for one in task.annotators)
-        slices = tuple(one for one in task.slices if one.column != text_column)
-        shares = tuple(one for one in task.group_shares if one.column != text_column)
-        kept = {"examples": (), "annotators": annotators, "slices": slices, "group_shares": shares}
+        kept = {"examples": (), "annotators": annotators} | _not_by(task, {text_column})
         change = task.change and task.change.model_copy(update={"examples": ()})
         tasks.append(task.model_copy(update=kept | {"change": change}))
     study = result.provenance.study | {"examples": False}
@@ -132,6 +130,14 @@ def without_item_text(result: StoredResult) -> StoredResult:
     findings = tuple(map(_without_quotes, result.findings))
     whole = {"tasks": tuple(tasks), "findings": findings, "provenance": provenance}
     return result.model_copy(update=whole)
+
+
+def _not_by(task: Task, columns: Collection[str | None]) -> dict[str, Any]:
+    """The sections of --by, without those for these columns."""
+    return {
+        name: tuple(one for one in getattr(task, name) if one.column not in columns)
+        for name in ("slices", "group_shares", "group_contrasts")
+    }
 
 
 def _without_quotes(finding: Finding) -> Finding:
@@ -174,9 +180,10 @@ def without_raters(result: StoredResult) -> StoredResult:
     for task in result.tasks:
         caveats = tuple(map(mask, task.reference.caveats))
         reference = masked(task.reference, "note").model_copy(update={"caveats": caveats})
-        slices = tuple(one for one in task.slices if one.column not in personal)
-        shares = tuple(one for one in task.group_shares if one.column not in personal)
-        kept = {"reference": reference, "slices": slices, "group_shares": shares}
+        kept = {"reference": reference} | _not_by(task, personal)
+        if fit := task.regression:
+            terms = tuple(masked(one, "term") for one in fit.terms)
+            kept["regression"] = masked(fit, "formula").model_copy(update={"terms": terms})
         tasks.append(task.model_copy(update=kept))
     findings = tuple(masked(finding, "next_step") for finding in result.findings)
     return result.model_copy(update={"tasks": tuple(tasks), "findings": findings})

@@ -21,7 +21,16 @@ FEWEST_ITEMS = 5
 _STAND_IN = "(rare value {})"
 _A_STAND_IN = re.compile(r"\(rare value \d+\)$")
 _BY_LABEL = {"confusion", "shares", "corrected_shares", "offsets", "label_words"}
-_LABELS = {"label", "labels", "original_label", "fallback", "worst_label", "left_out", *_BY_LABEL}
+_LABELS = {
+    "label",
+    "labels",
+    "original_label",
+    "fallback",
+    "worst_label",
+    "positive",
+    "left_out",
+    *_BY_LABEL,
+}
 # Names that only hold a rare value, as 'not spam' holds 'not', stay as they are.
 _NAMES = {"name", "task", "annotator", "train_on", "column", *_LABELS}
 _PLAIN = re.compile(r"[A-Za-z]{1,7}|[-+\d.,]+|.{1,3}")
@@ -87,7 +96,8 @@ def _masker(names: Mapping[str, str], are_tasks: bool) -> Callable[[str, str], s
             if field in ("name", "task") and are_tasks:
                 text = re.sub(f"(^|(?<=: )){re.escape(value)}$", name, text)
             elif text == value:
-                return name if field in _LABELS or (field == "value" and len(value) > 2) else text
+                is_slice = field in ("value", "other") and len(value) > 2
+                return name if field in _LABELS or is_slice else text
             elif value[:50] in text and field not in _NAMES and " " in text:
                 text = text.replace(listed([value]), f"'{name}'").replace(f"'{value}'", f"'{name}'")
                 # Outside quotes, 'none' or '5' is a word or a count of the sentence itself.

@@ -8,7 +8,14 @@ from annotaudit.report import summary
 from annotaudit.report.next_step import next_step
 from annotaudit.report.sections.diagnoses import ACTIONS
 from annotaudit.report.task_view import TaskView, task_views
-from annotaudit.report.terminal_entries import Entry, cross_checks, entries, gist, heading
+from annotaudit.report.terminal_entries import (
+    Entry,
+    cross_checks,
+    entries,
+    gist,
+    heading,
+    regression_entries,
+)
 from annotaudit.report.text import closed, named, plain, quoted, shortened
 from annotaudit.report.verdict_words import tally
 from annotaudit.schema.provenance import Place
@@ -47,7 +54,7 @@ class Screen:
 def terminal(
     result: StoredResult, screen: Screen, place: Place | None = None, focus: str = "verdict"
 ) -> str:
-    """Only cross-checks, which are asked for by name, may run past the screen."""
+    """Only cross-checks and a regression, which are asked for by name, may run past the screen."""
     views = task_views(result, place)
     title = f"{result.verdict.upper()}: {summary.headline(result.verdict, views)}."
     top = screen.wrapped(title, result.verdict)
@@ -71,9 +78,10 @@ def terminal(
     room = MOST_LINES - len(top) - len(bottom) - n_folds
     body = _in_full(views, screen, focus, room) or _one_line_each(views, screen, focus, room)
     for view in views:
-        if checks := cross_checks(view):
-            body += ["", *screen.wrapped(f"Cross-check of {named(view.task.name)}", "bold")]
-            body += [line for entry in checks for line in screen.entry(entry)]
+        asked = {"Cross-check of": cross_checks(view), "Regression on": regression_entries(view)}
+        for title in filter(asked.get, asked):
+            body += ["", *screen.wrapped(f"{title} {named(view.task.name)}", "bold")]
+            body += [line for entry in asked[title] for line in screen.entry(entry)]
     return "\n".join([*top, *body, *bottom]) + "\n"
 
 

@@ -14,11 +14,12 @@ from annotaudit.report.sections import (
     overview,
     ranking,
     recovery,
+    regression,
     repair,
     slices,
 )
 from annotaudit.report.task_view import TaskView
-from annotaudit.report.text import closed, named
+from annotaudit.report.text import closed, named, plain
 from annotaudit.report.verdict_words import VERDICT_WORDS, tally
 from annotaudit.schema.ranking import Ranking
 
@@ -199,3 +200,20 @@ def cross_checks(view: TaskView) -> list[Entry]:
         text = f"{what}: annotaudit {ours}, {check.library} {theirs}. {check.note or ''}"
         found.append(Entry(text))
     return found
+
+
+def regression_entries(view: TaskView) -> list[Entry]:
+    if not (fit := view.task.regression):
+        return [Entry(reason, "refused") for reason in regression.refusals(view)]
+    rows = [["corrected", "as labelled"]]
+    rows += [[regression.shown(one, own) for own in (one.corrected, one.raw)] for one in fit.terms]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    names = ["term", *(plain(one.term) for one in fit.terms)]
+    return [
+        Entry(" ".join(regression.setting(fit))),
+        *(
+            Entry(name, columns="".join(map(str.ljust, row, widths)))
+            for name, row in zip(names, rows, strict=True)
+        ),
+        Entry(f"{closed(regression.headline(fit))} {regression.validity(view)}"),
+    ]

@@ -8,6 +8,7 @@ from annotaudit.schema.base import Estimate, Section, Verdict
 from annotaudit.schema.ranking import AltTest
 
 SECOND_LOOK = " (second look)"  # ends the name of a person's later answers
+BLANK, OTHERS = "(blank)", "(other values)"  # slices that are no group
 
 
 class Agreement(Section):
@@ -240,6 +241,24 @@ class GroupShare(Section):
     """Allowing for its errors in this group."""
     difference: Estimate
     """The corrected share minus that of all other items."""
+    n_items: int | None = None
+    n_checked: int | None = None
+    """Both are None in results from before they were stored."""
+    start: float | None = None
+    """For a date or a year, when the period starts: 2020.5 is July."""
+
+
+class GroupContrast(Section):
+    """A label's share in one group minus that in another."""
+
+    column: str
+    label: str
+    kind: Literal["pair", "trend"]
+    """A trend is that difference along a straight line through all the periods."""
+    value: str
+    other: str
+    raw: Estimate
+    corrected: Estimate
 
 
 class DownstreamClass(Section):

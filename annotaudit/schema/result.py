@@ -11,6 +11,7 @@ from annotaudit.schema.measures import (
     CrossCheck,
     Downstream,
     Example,
+    GroupContrast,
     GroupShare,
     Reference,
     Slice,
@@ -19,6 +20,7 @@ from annotaudit.schema.measures import (
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.ranking import Ranking
 from annotaudit.schema.recovery import Recovery
+from annotaudit.schema.regression import Regression
 from annotaudit.schema.repair import Repair, ReviewPoint
 
 FORMAT = 1
@@ -51,6 +53,8 @@ class Task(Section):
     ranking: Ranking | None = None
     slices: tuple[Slice, ...] = ()
     group_shares: tuple[GroupShare, ...] = ()
+    group_contrasts: tuple[GroupContrast, ...] = ()
+    regression: Regression | None = None
     downstream: tuple[Downstream, ...] = ()
     examples: tuple[Example, ...] = ()
     """Up to 2,000 of the judged candidate's errors, the items that a correction broke, and some

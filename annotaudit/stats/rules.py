@@ -82,6 +82,11 @@ LOWEST_MASS = 0.1
 FEWEST_TO_REPAIR = 30
 REPAIR_LEVEL = 0.005
 
+# Corrected regression: checked items in all, for each term and of each class, and their groups.
+FEWEST_TO_REGRESS = 50
+FEWEST_PER_TERM = 10
+FEWEST_GROUPS_TO_REGRESS = 20
+
 # Versions. The first and third are in macro-F1, and the second is a rise in a miss rate.
 WORSE_BY = 0.01
 MIXED_BY = 0.05

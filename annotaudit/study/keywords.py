@@ -58,6 +58,10 @@ class CommonKeywords(TypedDict, total=False):
     seed: int | None
     examples: bool | None
 
+    formula: str | None
+    positive: Label | None
+    family: Literal["linear", "logistic"] | None
+
     model: FileName | None
     prompt: FileName | None
     requests: FileName | Sequence[FileName] | None

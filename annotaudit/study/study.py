@@ -8,8 +8,10 @@ from pydantic import ValidationError
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.study.data import DataOptions
 from annotaudit.study.fields import CommaList, Options, Text
+from annotaudit.study.formula import formula_columns
 from annotaudit.study.judging import JudgingOptions, Prior
 from annotaudit.study.model import DiagnosisOptions, ModelOptions
+from annotaudit.study.regression import RegressionOptions
 
 
 class TaskStudy(Options):
@@ -23,7 +25,7 @@ class TaskStudy(Options):
     prior: Prior | None = None
 
 
-class Study(DiagnosisOptions, ModelOptions, JudgingOptions, DataOptions):
+class Study(DiagnosisOptions, ModelOptions, RegressionOptions, JudgingOptions, DataOptions):
     """The options of an audit. Each is also a flag, and a key in ``study.toml``.
 
     Examples
@@ -65,6 +67,11 @@ def train_on_by_task(study: Study, tasks: Sequence[str]) -> dict[str, str | None
             f"--train-on names {listed(plain)}. Give one, or TASK=NAME for any of {listed(tasks)}."
         )
     return {task: own.get(task, plain[0] if plain else None) for task in tasks}
+
+
+def variables(study: Study) -> tuple[str, ...]:
+    """The columns of --by and --formula."""
+    return (*study.by, *formula_columns(study.formula))
 
 
 def id_columns(study: Study) -> tuple[str, ...]:

@@ -102,7 +102,9 @@ def test_a_missing_result_is_named(run):
     assert outcome.exit_code == 2 and "result.json does not exist" in outcome.stderr
 
 
-@pytest.mark.parametrize("name", sorted({*NAMES} - {"group_shares"}))
+@pytest.mark.parametrize(
+    "name", sorted({*NAMES} - {"group_shares", "group_contrasts", "regression"})
+)
 def test_tables_are_the_same_in_pandas_and_polars(result, name):
     pandas, polars = result.table(name), result.table(name, "polars")
     assert len(polars) > 0

@@ -14,7 +14,7 @@ from annotaudit.checks.reference.evidence import with_arrays
 from annotaudit.findings import POOR_SLICE
 from annotaudit.phrases import as_typed, count, span
 from annotaudit.schema.base import Finding, Skipped, estimate
-from annotaudit.schema.measures import GroupShare, Slice, SliceClass
+from annotaudit.schema.measures import GroupContrast, GroupShare, Slice, SliceClass
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.outliers import as_rate, outliers
@@ -43,6 +43,7 @@ class Sliced(NamedTuple):
     shares: tuple[GroupShare, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     findings: tuple[Finding, ...] = ()
+    contrasts: tuple[GroupContrast, ...] = ()
 
 
 def sliced(measured: Measured) -> Sliced:
@@ -68,8 +69,11 @@ def sliced(measured: Measured) -> Sliced:
         for column in context.study.by
         if column not in columns
     ]
-    shares = tuple(one for column in columns for one in group_shares(measured, name, column))
-    return Sliced(tuple(slices), shares, tuple(skipped), tuple(_poor(measured, name, parts)))
+    by_group = [one for column in columns for one in group_shares(measured, name, column)]
+    shares = tuple(one for one in by_group if isinstance(one, GroupShare))
+    contrasts = tuple(one for one in by_group if isinstance(one, GroupContrast))
+    poor = tuple(_poor(measured, name, parts))
+    return Sliced(tuple(slices), shares, tuple(skipped), poor, contrasts)
 
 
 def _poor(measured: Measured, name: str, parts: dict[str, list[_Part]]) -> Iterator[Finding]:

@@ -48,7 +48,10 @@ def why_no_repair(context: Context) -> str | None:
 def learn(context: Context, *, with_text: bool = True) -> Learnt:
     """Needs `why_no_repair` to be None."""
     patterns, signals = context.patterns, Signals(context, with_text=with_text)
-    related, order = _related(context, signals), context.rng("repair").permutation(signals.order)
+    related, order = (
+        related_items(context, signals),
+        context.rng("repair").permutation(signals.order),
+    )
     is_checked = (usable(context) & (patterns.n_llm_votes > 0))[patterns.of_item]
     checked, reference = order[is_checked[order]], context.per_item(patterns.reference)
     fold = np.full(len(related), N_FOLDS)
@@ -86,7 +89,7 @@ def _blocks(signals: Signals, example: Features) -> Iterator[tuple[Ints, Feature
         yield block, signals.features(block)[0]
 
 
-def _related(context: Context, signals: Signals) -> Ints:
+def related_items(context: Context, signals: Signals) -> Ints:
     groups, copies, alone = context.task.groups, signals.copies, np.argsort(signals.order)
     if copies is not None:
         # A text that would fill a fold alone, such as "[removed]", is a placeholder and no item.

@@ -33,7 +33,7 @@ class Layout:
     scores: list[str] = field(default_factory=list)
     """score_<label>, prob_<label> and censored_<label>."""
     context: list[str] = field(default_factory=list)
-    """The columns of --by and --group."""
+    """The columns of --by, --group and --formula."""
     key: list[str] = field(default_factory=list)
     """The columns that the id is made of, if several."""
     aside: list[str] = field(default_factory=list)

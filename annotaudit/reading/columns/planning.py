@@ -20,7 +20,7 @@ from annotaudit.reading.formats.logs import lm_eval, qrels
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, ROLE, Grid
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
-from annotaudit.study.study import id_columns, id_name
+from annotaudit.study.study import id_columns, id_name, variables
 from annotaudit.tabular import export_layout
 
 SCORE_COLUMN = re.compile(r"(score|prob|censored)_(.+)", re.I)
@@ -96,7 +96,8 @@ def _check_columns_exist(grids: list[Grid], study: Study) -> None:
     if not any(grid.find(id_name(study) or "") or grid.format == qrels.FORMAT for grid in grids):
         asked += [("id", name) for name in id_columns(study)]
     asked += [(key, getattr(study, key)) for key in ("annotator", "label") if tables]
-    for key, name in [*asked, *(("by", name) for name in study.by)]:
+    asked += [("by" if name in study.by else "formula", name) for name in variables(study)]
+    for key, name in asked:
         # An export's own id needs no name, so --id may be about nothing in it.
         if name and not any(grid.find(name) for grid in grids) and (tables or key != "id"):
             raise no_such_column(f"--{key}", name, grids)
@@ -107,7 +108,9 @@ def _lay_out(grid: Grid, study: Study, texts: TextGuess) -> Layout:
         return grid.find(name) if name else None
 
     layout = Layout(grid, id=given(id_name(study)), text=given(study.text), task=given(study.task))
-    layout.context = [column for name in (*study.by, study.group) if (column := given(name))]
+    layout.context = [
+        column for name in (*variables(study), study.group) if (column := given(name))
+    ]
     if layout.id and len(id_columns(study)) > 1:
         layout.key = [column for name in id_columns(study) if (column := given(name))]
     layout.aside = _confidence_columns(grid, study)

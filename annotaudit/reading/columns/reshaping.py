@@ -13,7 +13,7 @@ from annotaudit.reading.formats.logs import qrels
 from annotaudit.reading.grid import ANSWER, Grid, filled_in
 from annotaudit.reading.ids import clean_ids, is_missing
 from annotaudit.study import Study
-from annotaudit.study.study import id_columns, id_name
+from annotaudit.study.study import id_columns, id_name, variables
 
 _ITEM = "item"
 
@@ -22,7 +22,7 @@ def reshaped(grid: Grid, study: Study) -> Grid:
     grid = replace(grid.settle(study), path=grid.path) if grid.settle else grid
     grid, named = replace(grid, notes=list(grid.notes), sparse=dict(grid.sparse)), NamedRoles(study)
     per_row = (study.annotator, study.label, study.task, study.text, study.group)
-    row_names = [name for name in (*id_columns(study), *per_row, *study.by) if name]
+    row_names = [name for name in (*id_columns(study), *per_row, *variables(study)) if name]
     _add_sparse(grid, named, row_names)
     stated = [source.rpartition("=")[2] for source in study.confidence]
     add_nested(grid, row_names, [*named.literal_names, *stated])

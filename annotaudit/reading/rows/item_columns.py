@@ -10,6 +10,7 @@ from annotaudit.reading.rows.joining import Join
 from annotaudit.spelling import commonest_spellings, fold, name_key
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
+from annotaudit.study.study import variables
 from annotaudit.table import ITEM
 
 
@@ -20,7 +21,7 @@ class ItemColumns:
         # A column has one name in all grids: the user's spelling, or else the first grid's.
         self._names = {name_key(c): c for t in reversed(layouts) for c in t.item_columns}
         self._names |= {
-            name_key(name): name for name in (*study.by, study.group, study.text) if name
+            name_key(name): name for name in (*variables(study), study.group, study.text) if name
         }
         self._with_text = [own for own in surest_text_first(layouts, study.text) if own.text]
         texts = [layout.text for layout in self._with_text if layout.text]
@@ -42,9 +43,10 @@ class ItemColumns:
         if len(texts) > 1:
             surest = [texts[own] for own in self._with_text if own in texts]
             columns[self.text or ""] = pl.select(pl.coalesce(surest)).to_series()
-        for name in {*self._study.by, self._study.group or ITEM} - {ITEM}:
+        for name in {*variables(self._study), self._study.group or ITEM} - {ITEM}:
             blank = pl.repeat(None, len(columns[ITEM]), dtype=pl.String, eager=True)
-            columns[name] = _one_spelling(columns.get(name, blank), is_id=name == self._study.group)
+            column = columns.get(self._names[name_key(name)], blank)
+            columns[name] = _one_spelling(column, is_id=name == self._study.group)
         return pl.DataFrame(columns)
 
     def _aligned(self, at: int, members: Ints | None, rows: Ints | None) -> pl.DataFrame:
@@ -78,7 +80,7 @@ class ItemColumns:
                     raise AnnotauditError(
                         f"{layout.grid.name}: column '{column}' has the values "
                         f"{listed([low, high])} for the id '{self._joined.ids[item]}'. "
-                        "--by and --group need one value per item."
+                        "--by, --group and --formula need one value per item."
                     )
         return least[ITEM].to_numpy(), least.drop(ITEM)
 

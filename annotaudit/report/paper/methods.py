@@ -1,6 +1,7 @@
 """methods.md: this audit's design and figures, as paragraphs for a paper."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from annotaudit.candidates import KINDS
 from annotaudit.phrases import joined
@@ -15,6 +16,7 @@ from annotaudit.report.sections import (
     overview,
     ranking,
     recovery,
+    regression,
     repair,
     slices,
 )
@@ -44,6 +46,7 @@ _REFERENCES = {
     "and Psychological Measurement*, 20(1), 37–46.",
     "Dawid and Skene, 1979": "Dawid, A. P. and Skene, A. M. (1979). Maximum likelihood estimation "
     "of observer error-rates using the EM algorithm. *Applied Statistics*, 28(1), 20–28.",
+    regression.CITATION: regression.REFERENCE,
     "Fleiss, 1971": "Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. "
     "*Psychological Bulletin*, 76(5), 378–382.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
@@ -62,6 +65,7 @@ def methods(datasheet: Datasheet) -> str:
         task = f" for {markdown.inline(named(view.task.name))}" * (view.n_tasks > 1)
         parts += [f"## Results{task}", markdown.inline(validation(view))]
         parts.append(markdown.inline(" ".join(_results(view))))
+        parts.append(markdown.inline(" ".join(regression.results(view))))
         for table in (one for one in _tables(view) if one.rows):
             parts += [f"{markdown.inline(table.title)}:", markdown.table(table, _MOST_ROWS)]
     parts += ["## Limitations", markdown.inline(" ".join(datasheet.limitations()))]
@@ -79,6 +83,7 @@ def _tables(view: TaskView) -> Iterator[Table]:
     yield from (accuracy.classes(view), accuracy.annotators(view), accuracy.others_classes(view))
     if view.is_weighted:
         yield misses.table(view, in_full=False)
+    yield replace(regression.table(view), footer=())
 
 
 def _models(datasheet: Datasheet) -> Iterator[str]:
@@ -148,6 +153,8 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
             yield "We also ran the alternative annotator test (Calderon et al., 2025)."
         if task.group_shares:
             yield "Shares by group are corrected by post-stratifying on the group and the label."
+            yield "We call a difference between groups clear only after Bonferroni's correction."
+        yield from regression.method(view)
 
 
 def _results(view: TaskView) -> Iterator[str]:

@@ -11,7 +11,16 @@ from annotaudit.report.paper.floats import floats
 from annotaudit.report.paper.latex import running_text
 from annotaudit.report.paper.methods import validation
 from annotaudit.report.privacy import base_name
-from annotaudit.report.sections import accuracy, groups, misses, overview, ranking, recovery, repair
+from annotaudit.report.sections import (
+    accuracy,
+    groups,
+    misses,
+    overview,
+    ranking,
+    recovery,
+    regression,
+    repair,
+)
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.templating import asset
 from annotaudit.report.text import named
@@ -51,6 +60,8 @@ def _tables(view: TaskView) -> Iterator[tuple[str, Table]]:
             yield name, replace(table, footer=[change[0].text, *table.footer])
     for shares in groups.by_column(view.task.group_shares):
         yield f"by-{shares[0].column}", groups.table(shares)
+        yield f"by-{shares[0].column}-differences", groups.contrast_table(view, shares[0].column)
+    yield "regression", regression.table(view)
 
 
 def _label(view: TaskView, name: str, taken: set[str]) -> str:

@@ -4,6 +4,7 @@ from annotaudit.reading.formats.tools import doccano
 from annotaudit.reading.grid import Grid
 from annotaudit.reading.names import column_role
 from annotaudit.study import Study
+from annotaudit.study.study import variables
 
 
 def recognises(grid: Grid) -> bool:
@@ -21,7 +22,7 @@ def read(grid: Grid) -> Grid:
     export = doccano.read(grid, records)
 
     def settle(study: Study) -> Grid:
-        named = (*study.llm, *study.human, study.gold, study.label, study.group, *study.by)
+        named = (*study.llm, *study.human, study.gold, study.label, study.group, *variables(study))
         is_plain = any(grid.find(name) in ("label", "Comments") for name in named if name)
         return grid if is_plain else export
 

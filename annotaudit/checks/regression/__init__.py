@@ -1,0 +1,1 @@
+"""A regression on the true label, corrected for the LLMs' errors."""
