@@ -31,7 +31,7 @@ $(DEMO_ENV)/installed: pyproject.toml
 $(TEST_ENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(TEST_ENV)
 	$(TEST_ENV)/bin/pip install --quiet torch==2.13.0
-	$(TEST_ENV)/bin/pip install --quiet -e ".[models,ray,verify,dev]"
+	$(TEST_ENV)/bin/pip install --quiet -e ".[hub,models,ray,verify,dev]"
 	@# A peer, kept out of the dev extra as it installs a package named tests.
 	$(TEST_ENV)/bin/pip install --quiet ppi-python
 	rm -rf $(TEST_ENV)/lib/python*/site-packages/tests

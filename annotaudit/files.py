@@ -62,13 +62,28 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
-    """Put every file on the disk in full, and only then replace the older ones, in order."""
-    with ExitStack() as stack:
-        staged = {path: stack.enter_context(_temporary(path)) for path in contents}
+    with staged_files() as stage:
         for path, content in contents.items():
-            with _writing(path):
-                staged[path].write_bytes(content.encode() if isinstance(content, str) else content)
-                _finish(staged[path], path)
+            stage(path, content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def staged_files() -> Iterator[Callable[[Path, bytes | Callable[[Path], None]], Path]]:
+    """Put every file on the disk in full, and only then replace the older ones, in order.
+
+    It yields a function that takes a path and its bytes or its writer, and returns the staged copy.
+    """
+    staged: dict[Path, Path] = {}
+
+    def stage(path: Path, content: bytes | Callable[[Path], None]) -> Path:
+        staged[path] = stack.enter_context(_temporary(path))
+        with _writing(path):
+            content(staged[path]) if callable(content) else staged[path].write_bytes(content)
+            _finish(staged[path], path)
+        return staged[path]
+
+    with ExitStack() as stack:
+        yield stage
         try:
             _rename(staged)
         except KeyboardInterrupt:
@@ -188,15 +203,15 @@ def with_receipt(path: Path, guard: Callable[[], None]) -> Iterator[Path]:
         with sole_writer(path.parent, [receipt.name]):
             guard()  # again, since somebody may have saved the file in the meantime
             # The old file's stays, in case of a kill between the two.
-            digests = map(_digest, [temporary, path] if is_untouched(path) else [temporary])
-            write_files({receipt: "".join(f"{digest}\n" for digest in digests)})
+            digests = map(digest, [temporary, path] if is_untouched(path) else [temporary])
+            write_files({receipt: "".join(f"{one}\n" for one in digests)})
             temporary.replace(path)
 
 
 def is_untouched(path: Path) -> bool:
     """Whether `with_receipt` wrote exactly these bytes here."""
     with suppress(OSError):
-        return _receipt(path).read_bytes().count(_digest(path).encode()) > 0
+        return _receipt(path).read_bytes().count(digest(path).encode()) > 0
     return False
 
 
@@ -204,6 +219,6 @@ def _receipt(path: Path) -> Path:
     return path.with_name(f".{path.name}.annotaudit")
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

@@ -190,6 +190,9 @@ class OwnTable:
     ids: pl.Series
     rows: Ints | None
     """Each row's position in `ids`. None: its own."""
+    split: str | None = None
+    blank_rows: list[int] = field(default_factory=list)
+    """Where its file has rows that `cells` lacks."""
 
 
 def has_ids(task: TaskTable) -> bool:

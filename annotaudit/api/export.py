@@ -2,20 +2,26 @@
 
 import logging
 from functools import partial
-from typing import Any, Unpack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from annotaudit.api.loading import load
-from annotaudit.api.outputs import output_file, protect_inputs
+from annotaudit.api.outputs import named_folder, output_file, protect_inputs
 from annotaudit.api.pipeline import Output
-from annotaudit.errors import AnnotauditError
+from annotaudit.errors import AnnotauditError, missing_extra
 from annotaudit.exporting.long_table import long_table
 from annotaudit.exporting.own_table import chosen_tables, with_own_columns
 from annotaudit.exporting.rows import training_rows
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
+from annotaudit.table import Dataset, OwnTable
 from annotaudit.tabular import SUFFIXES, write_table
+
+if TYPE_CHECKING:
+    from annotaudit.exporting.hub_folder import HubFolder
 
 _log = logging.getLogger("annotaudit")
 
@@ -40,14 +46,15 @@ def export(
         A `Study`, or the path of a ``study.toml``.
     output
         A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file. Nothing is written without it.
-        It replaces an earlier export only if nobody has changed that.
+        It replaces an earlier export only if nobody has changed that. With `keep_columns`, a
+        folder gets a dataset's Parquet files and its card.
     long
         Give the label table as it was read instead, with a row per item, task and annotator.
     force_offsets
         Apply the offsets even though recovery was not verified.
     keep_columns
-        Give your own table back instead, plus ``final_label``, ``final_source`` and
-        ``final_confidence``; with several tasks, ``<task>_label`` and so on.
+        Give your own table back instead, plus ``final_label`` and further columns that start
+        alike; with several tasks, ``<task>_label`` and so on.
     **options
         Any key of `Study`, such as ``train_on`` or ``scores``. They win over `study`.
 
@@ -68,17 +75,29 @@ def export(
     if long and (force_offsets or keep_columns):
         flag = "--force-offsets" if force_offsets else "--keep-columns"
         raise AnnotauditError(f"--long writes the labels as they were read. Drop {flag}.")
-    path = output_file(output, SUFFIXES)
+    top = named_folder(output) if keep_columns else None
+    path = top or output_file(output, SUFFIXES)
     dataset = load(data, study, options, keep_tables=keep_columns)
     tables = chosen_tables(dataset) if keep_columns else []
-    guard = partial(protect_inputs, [path] if path else [], dataset)
+    folder = _hub_folder(top, dataset, tables, data) if top else None
+    guard = partial(protect_inputs, [path] if path and not folder else [], dataset)
     guard()
     if long and any(task.reviews for task in dataset.tasks):
         _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
     rows = long_table(dataset) if long else training_rows(dataset, path, force_offsets)
+    if folder:
+        folder.write(rows)
     if tables:
         rows = with_own_columns(rows, dataset, tables, data)
-    if path:
+    if path and not folder:
         write_table(rows, path, guard)
         _log.info(f"Wrote {rows.height:,} rows to {path}.")
     return rows
+
+
+def _hub_folder(path: Path, dataset: Dataset, tables: list[OwnTable], data: Any) -> "HubFolder":
+    if not all(map(find_spec, ("pyarrow", "yaml"))):
+        raise missing_extra("hub", "Exporting a folder")
+    from annotaudit.exporting.hub_folder import HubFolder
+
+    return HubFolder(path, dataset, tables, data if isinstance(data, list | tuple) else [data])

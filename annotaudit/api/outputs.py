@@ -38,6 +38,15 @@ def output_file(output: Output, suffixes: Sequence[str]) -> Path | None:
     return path
 
 
+def named_folder(output: Output) -> Path | None:
+    """For an output that may be a file or a folder: `v1.2` is a folder, and `out.parqet` a slip."""
+    name = os.path.expanduser(output or "")  # noqa: PTH111
+    path, is_marked = Path(name), os.path.isdir(name) or name.endswith(("/", os.sep))  # noqa: PTH112
+    if not name or (path.suffix[1:].isalpha() and not is_marked):
+        return None
+    return path.resolve() if path.name in ("", "..") else path
+
+
 def protect_inputs(outputs: Sequence[Path], dataset: Dataset) -> None:
     """A sheet or an export may replace only a blank sheet, or an export that nobody touched."""
     inputs = [*dataset.paths, *filter(None, [dataset.study_file]), *named_files(dataset.study)]

@@ -10,7 +10,10 @@ from annotaudit.cli.outcome import print_rows
 
 
 @study_command("export", *SHARED, *RERUN)
-@output_option("exported.csv", "A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file")
+@output_option(
+    "exported.csv",
+    "A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file, or with --keep-columns a folder",
+)
 @click.option("--long", is_flag=True, help="Write every annotator's answers, as they were read.")
 @click.option(
     "--force-offsets", is_flag=True, help="Apply the offsets even if recovery was not verified."

@@ -9,10 +9,12 @@ import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.phrases import count
+from annotaudit.reading.columns.hub_splits import SPLIT
 from annotaudit.reading.inputs import dataframe_name, list_inputs
+from annotaudit.spelling import name_key
 from annotaudit.table import Dataset, OwnTable
 
-_ADDED = ("label", "source", "confidence")
+_ADDED = ("label", "source", "confidence", "changed", "needs_review", "review_reason")
 
 
 def chosen_tables(dataset: Dataset) -> list[OwnTable]:
@@ -26,7 +28,7 @@ def chosen_tables(dataset: Dataset) -> list[OwnTable]:
             "or batch results. Pass your table of items too, or drop the flag."
         )
     tables = max(shards.values(), key=lambda tables: _ids(tables).n_unique())
-    names = [name for task in dataset.tasks for name in _names(task.name, dataset)]
+    names = [prefix(task.name, dataset) + name for task in dataset.tasks for name in _ADDED]
     if taken := [name for name in names if name in tables[0].cells]:
         raise AnnotauditError(
             f"--keep-columns would replace {listed(taken)} of {tables[0].name}. "
@@ -39,21 +41,43 @@ def with_own_columns(
     rows: pl.DataFrame, dataset: Dataset, tables: list[OwnTable], data: Any
 ) -> pl.DataFrame:
     """`rows` are the usual export."""
-    log = logging.getLogger("annotaudit")
-    own = pl.concat((_typed(table, data) for table in tables), how="diagonal_relaxed")
-    ids = _ids(tables).to_frame("item")
+    own = pl.concat((_with_split(_typed(one, data), one) for one in tables), how="diagonal_relaxed")
+    if n_absent := rows.join(_ids(tables).to_frame("item"), on="item", how="anti")[
+        "item"
+    ].n_unique():
+        logging.getLogger("annotaudit").info(
+            f"Left out, as {tables[0].name} has no row for them: {count(n_absent, 'item')}."
+        )
+    own = own.hstack(added_columns(rows, dataset, tables))
+    return own.drop(hidden_columns(dataset), strict=False)
+
+
+def added_columns(rows: pl.DataFrame, dataset: Dataset, tables: list[OwnTable]) -> pl.DataFrame:
+    """With a row for each of the tables'."""
+    ids, columns = _ids(tables).to_frame("item"), []
+    rows = rows.with_columns(changed=pl.col("label").ne_missing(pl.col("original_label")))
     for task in dataset.tasks:
         labels = rows.filter(task=task.name).select("item", *_ADDED)
-        found = ids.join(labels, on="item", how="left", maintain_order="left").drop("item")
-        own = own.hstack(found.rename(dict(zip(_ADDED, _names(task.name, dataset), strict=True))))
-    if n_absent := rows.join(ids, on="item", how="anti")["item"].n_unique():
-        log.info(f"Left out, as {tables[0].name} has no row for them: {count(n_absent, 'item')}.")
-    hidden = [] if dataset.study.examples else [task.text_column for task in dataset.tasks]
-    return own.drop(set(filter(None, hidden)), strict=False)
+        found = ids.join(labels, on="item", how="left", maintain_order="left")
+        columns += found.select(
+            pl.col(_ADDED).name.prefix(prefix(task.name, dataset))
+        ).get_columns()
+    return pl.DataFrame(columns)
 
 
-def _names(task: str, dataset: Dataset) -> list[str]:
-    return [f"{task if len(dataset.tasks) > 1 else 'final'}_{name}" for name in _ADDED]
+def hidden_columns(dataset: Dataset) -> set[str]:
+    texts = [] if dataset.study.examples else [task.text_column for task in dataset.tasks]
+    return set(filter(None, texts))
+
+
+def prefix(task: str, dataset: Dataset) -> str:
+    return f"{task if len(dataset.tasks) > 1 else 'final'}_"
+
+
+def _with_split(frame: pl.DataFrame, table: OwnTable) -> pl.DataFrame:
+    """One table cannot keep it in the names of files."""
+    is_new = table.split and SPLIT not in map(name_key, frame.columns)
+    return frame.with_columns(pl.lit(table.split).alias(SPLIT)) if is_new else frame
 
 
 def _ids(tables: list[OwnTable]) -> pl.Series:

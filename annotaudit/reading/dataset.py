@@ -107,7 +107,10 @@ def _own_tables(
             # Lists in its cells may have become rows.
             cells = cells if cells.height == layout.grid.frame.height else layout.grid.frame
             cells = hide_keys(layout.grid, cells, study) if layout.grid.had_keys else cells
-            yield OwnTable(layout.grid.name, layout.grid.format, cells, joined.ids, rows)
+            grid = layout.grid
+            yield OwnTable(
+                grid.name, grid.format, cells, joined.ids, rows, grid.split, grid.blank_rows
+            )
 
 
 def _scores_in_data(layouts: list[Layout], joined: Join) -> Iterator[ScoreTable]:

@@ -44,7 +44,11 @@ class Grid:
     """The column that the format keeps the user's id in."""
     path: str | None = None
     """The file as the user gave it, for commands. `name` may be of a part of it."""
+    split: str | None = None
+    """By the file's name, where it is one of a dataset's several."""
     n_empty: int = 0
+    blank_rows: list[int] = field(default_factory=list)
+    """Where the file had the empty rows."""
     n_superseded: int = 0
     """Answers that the same person later replaced."""
     n_prefilled: int = 0
@@ -114,7 +118,7 @@ def text_grid(
     n_empty = int(is_empty.sum())
     frame = body.filter(~is_empty) if n_empty else body
     grid = Grid(name, stem, format, frame, n_empty=n_empty, repeated_columns=repeated)
-    grid.sparse = sparse or {}
+    grid.sparse, grid.blank_rows = sparse or {}, is_empty.arg_true().to_list() if n_empty else []
     if format in ("CSV", "TSV", "Excel") and _ends_in_totals(frame):
         grid.frame, grid.n_empty = frame.head(-1), n_empty + 1
         grid.notes.append(f"{name}: the last row holds totals, and was left out.")

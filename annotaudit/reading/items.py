@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from annotaudit.reading.columns.hub_splits import with_splits
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.planning import column_guesses, guess_note, lay_out_items
 from annotaudit.reading.columns.reshaping import reshaped
@@ -46,9 +47,11 @@ def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFra
     # Columns are guessed from the first batch, which must therefore not be tiny.
     size = max(batch_rows, _FIRST_BATCH_ROWS)
     firsts = [next(iter_grids([part], size)) for part in inputs]
-    layout = _lay_out(firsts[:1], study)[0]
     is_one_table = all(set(grid.columns) == set(firsts[0].columns) for grid in firsts)
-    if layout.is_long or not is_one_table or firsts[0].format not in _STREAMED:
+    # Whether ids come again in another split shows only once all are read.
+    has_splits = any(grid.split for grid in with_splits(firsts, study))
+    layout = None if has_splits else _lay_out(firsts[:1], study)[0]
+    if not layout or layout.is_long or not is_one_table or firsts[0].format not in _STREAMED:
         yield from read_items(data, study).iter_slices(batch_rows)
         return
     _tell_guesses([layout], study)

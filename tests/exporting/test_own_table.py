@@ -20,6 +20,7 @@ OWN = pl.DataFrame(
 )
 OPTIONS = {"llm": "gpt", "gold": "gold", "labels": "Yes,No", "keep_columns": True}
 ADDED = ["final_label", "final_source", "final_confidence"]
+ADDED += ["final_changed", "final_needs_review", "final_review_reason"]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,14 @@ def test_a_csv_comes_back_cell_for_cell_beside_a_smaller_file():
         export(["gold.csv", "a.csv"], output="out.csv", **OPTIONS)
     given, written = (pl.read_csv(name, infer_schema=False) for name in ("a.csv", "out.csv"))
     assert written.drop(ADDED).equals(given)
+
+
+def test_it_says_which_rows_changed_and_which_need_review():
+    data = pl.DataFrame({"gpt": ["No", "No", "?", "Yes"], "gold": ["Yes", "No", None, None]})
+    rows = export(data, **OPTIONS)
+    assert rows["final_changed"].to_list() == [True, False, False, False]
+    assert rows["final_needs_review"].to_list() == [False, False, True, False]
+    assert rows["final_review_reason"].to_list() == [None, None, "no-label", None]
 
 
 def test_each_task_gets_its_columns():

@@ -8,6 +8,7 @@ from typing import Any
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import names
 from annotaudit.reading.columns.guess_roles import guess_roles
+from annotaudit.reading.columns.hub_splits import key_within_splits, with_splits
 from annotaudit.reading.columns.id_columns import choose_ids
 from annotaudit.reading.columns.layout import Layout, no_such_column
 from annotaudit.reading.columns.left_out import left_out_note, refuse_lost_reference
@@ -75,16 +76,20 @@ def column_guesses(layouts: list[Layout], study: Study) -> dict[str, Any]:
     }
     if not (chosen["annotator"] and chosen["label"]):
         del chosen["annotator"], chosen["label"]
-    return {key: column for key, column in chosen.items() if column and not getattr(study, key)}
+    guesses = {key: column for key, column in chosen.items() if column and not getattr(study, key)}
+    key = max((tuple(layout.key) for layout in layouts), key=len)
+    return guesses | ({"id": key} if len(key) > len(id_columns(study)) else {})
 
 
 def lay_out_items(grids: list[Grid], study: Study) -> list[Layout]:
     """Everything but the annotators' roles."""
-    grids = [reshaped(grid, study) for grid in grids]
-    _check_columns_exist(grids, study)
-    texts = TextGuess(grids, study)
-    layouts = [_lay_out(grid, study, texts) for grid in grids]
+    shaped = [reshaped(grid, study) for grid in with_splits(grids, study)]
+    _check_columns_exist(shaped, study)
+    texts = TextGuess(shaped, study)
+    layouts = [_lay_out(grid, study, texts) for grid in shaped]
     choose_ids(layouts, study)
+    if key := key_within_splits(layouts):
+        return lay_out_items(grids, study.model_copy(update={"id": key}))
     return layouts
 
 
