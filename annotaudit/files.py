@@ -1,10 +1,11 @@
 """Read small text files, and write outputs so that a failure leaves the old ones whole."""
 
 import errno
+import glob
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import file_digest
 from pathlib import Path
@@ -110,6 +111,19 @@ def sole_writer(folder: Path, names: Collection[str]) -> Iterator[None]:
         yield
         for path in leftovers:
             remove(path)
+
+
+def with_globs(files: Sequence[str]) -> list[str]:
+    """For a command: where these are all the many Parquet files of a folder, one pattern."""
+    shards: dict[str, list[str]] = {}
+    for file in files:
+        pattern = Path(glob.escape(str(Path(file).parent)), "*.parquet").as_posix()
+        shards.setdefault(pattern if file.endswith(".parquet") else file, []).append(file)
+    found: list[str] = []
+    for pattern, own in shards.items():
+        is_all = own[2:] and sorted(map(Path, glob.glob(pattern))) == [*map(Path, own)]  # noqa: PTH207
+        found += [pattern] if is_all else own
+    return found if len(found) < len(files) else [*files]
 
 
 def remove(path: Path) -> None:

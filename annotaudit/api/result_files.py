@@ -16,7 +16,14 @@ from typing import Any
 import tomli_w
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.files import not_ours, refuse_to_overwrite, remove, sole_writer, write_files
+from annotaudit.files import (
+    not_ours,
+    refuse_to_overwrite,
+    remove,
+    sole_writer,
+    with_globs,
+    write_files,
+)
 from annotaudit.report import card_charts
 from annotaudit.report.card import card
 from annotaudit.report.card_update import END, START, headings, updated
@@ -273,7 +280,7 @@ def find_place(files: Sequence[str], folder: str | None, ledger: Sequence[Ledger
     taken = (name for series in names for name in takewhile(os.path.lexists, series))
     unfinished = [Path(one.file).name for one in ledger if one.is_open_sample]
     sheet = next((file for file in files if Path(file).name in unfinished), None)
-    return Place(files=tuple(files), folder=folder, taken=tuple(taken), open_sheet=sheet)
+    return Place(files=(*with_globs(files),), folder=folder, taken=tuple(taken), open_sheet=sheet)
 
 
 def placed(stored: StoredResult, folder: Path | None, typed: Provenance) -> StoredResult:

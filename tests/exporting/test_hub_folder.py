@@ -1,6 +1,7 @@
 """A folder that the datasets library wrote comes back in its own shape, which that opens."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -151,6 +152,7 @@ def test_without_examples_the_text_leaves_the_files_and_the_card(run):
     assert "text" not in load("out")["test"].features
 
 
+@pytest.mark.slow
 def test_exporting_again_replaces_only_what_nobody_touched(run):
     write()
     run(*EXPORT)
@@ -225,6 +227,7 @@ def test_blank_rows_empty_shards_and_a_new_class_keep_their_places():
     assert features["final_label"].names == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 def test_a_sheet_and_scores_name_an_item_by_its_split_and_id(run):
     write()
     run("sample", "ds", "-n", "40", "-o", "sheet.csv")
@@ -238,6 +241,22 @@ def test_a_sheet_and_scores_name_an_item_by_its_split_and_id(run):
     assert audit("out").tasks[0].n_reference == audit("ds").tasks[0].n_reference
 
 
+def test_the_next_command_names_many_shards_by_a_pattern(run):
+    write(sizes={"train": (300, 30), "test": (60, 1)})
+    words = shlex.split(run("audit", "ds", "-o", "report").stdout.splitlines()[-1])
+    assert words[2:5] == ["ds/data/*.parquet", "--study", "report/study.toml"]
+    assert run("export", *words[2:5], *EXPORT[2:]).exit_code == 0
+    assert BODY in Path("out/README.md").read_text()
+
+
+def test_the_files_of_splits_are_not_taken_for_annotators(run):
+    data = sim.panel(0, 0.3, 0.9, 0.1, 0, 200, 80, n_llms=1).rename({"llm_0": "a", "gold": "b"})
+    data.head(150).write_csv("train.csv")
+    data.tail(50).write_csv("test.csv")
+    said = run("audit", "train.csv", "test.csv").stderr
+    assert said.count("has the columns") == 1 and "--llm a --human b" in said
+
+
 def test_ids_that_are_unique_anyway_still_join_other_files():
     data = sim.panel(0, 0.3, 0.9, 0.1, 0, 200, 80, n_llms=1)
     data.drop("gold").head(150).write_csv("train.csv")
@@ -246,6 +265,16 @@ def test_ids_that_are_unique_anyway_still_join_other_files():
     rows = export(["train.csv", "dev.csv", "gold_test.csv"], keep_columns=True)
     assert rows["split"].to_list() == ["train"] * 150 + ["validation"] * 50
     assert (rows["final_source"] == "human").sum() == 80
+
+
+def test_a_file_that_only_fills_anothers_gaps_holds_the_same_items():
+    data = sim.panel(0, 0.3, 0.9, 0.1, 0, 200, 80, n_llms=1)
+    data.with_columns(gold=None).write_csv("train.csv")
+    data.drop_nulls().write_csv("eval.csv")
+    task = audit(["train.csv", "eval.csv"]).tasks[0]
+    assert (task.n_items, task.n_reference) == (200, 80)
+    data.drop_nulls().with_columns(id=pl.int_range(80)).write_csv("eval.csv")
+    assert audit(["train.csv", "eval.csv"]).tasks[0].n_items == 280
 
 
 def test_labels_for_ids_that_repeat_need_their_split():

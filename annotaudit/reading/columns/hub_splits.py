@@ -14,9 +14,10 @@ import polars as pl
 
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import Grid
-from annotaudit.reading.ids import clean_ids
+from annotaudit.reading.ids import clean_ids, has_repeats
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
+from annotaudit.table import ITEM
 
 SPLIT = "split"
 _SHARD = re.compile(r"(\w+(?:\.\w+)*)-[0-9]{5}-of-[0-9]{5}.*\..*")
@@ -92,12 +93,20 @@ def key_within_splits(layouts: list[Layout]) -> tuple[str, ...]:
     if not own or own[0].grid.find(SPLIT) in key:
         return ()
     rows = pl.concat(
-        pl.DataFrame(
-            {
-                "id": clean_ids(layout.grid.text(layout.id or "")).hash(),
-                SPLIT: layout.grid.text(layout.grid.find(SPLIT) or "").hash(),
-            }
-        )
-        for layout in own
+        (
+            layout.grid.frame.rename({layout.grid.find(SPLIT) or "": SPLIT}).with_columns(
+                pl.all().cast(pl.String), clean_ids(layout.grid.text(layout.id or "")).alias(ITEM)
+            )
+            for layout in own
+        ),
+        how="diagonal",
     )
-    return (SPLIT, *key) if rows.n_unique() > rows["id"].n_unique() else ()
+    again = (
+        rows.filter(pl.col(SPLIT).n_unique().over(ITEM) > 1) if has_repeats(rows[ITEM]) else None
+    )
+    if again is None or again.is_empty():
+        return ()
+    # eval.csv may be some rows of train.csv, with their gaps filled. Shards never are.
+    differ = again.drop(SPLIT).group_by(ITEM).agg(pl.all().drop_nulls().n_unique() > 1).drop(ITEM)
+    are_shards = all(_SHARD.fullmatch(Path(layout.grid.name).name) for layout in own)
+    return (SPLIT, *key) if are_shards or differ.to_numpy().any() else ()

@@ -3,6 +3,7 @@
 from functools import cache
 
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.files import with_globs
 from annotaudit.reading import names
 from annotaudit.reading.answers import AnswerParser
 from annotaudit.reading.columns.layout import Layout, fields_inside, have_the_same_columns
@@ -58,6 +59,8 @@ def refuse_mixed_tasks(layouts: list[Layout], study: Study) -> None:
 
 def unclear(layouts: list[Layout], cause: str = "") -> AnnotauditError:
     tables = [layout for layout in layouts if not layout.grid.is_export] or layouts
+    # A dataset's splits are one table, and no annotators.
+    tables = [*{(*one.grid.columns,) if one.grid.split else one: one for one in tables}.values()]
     choices, seen = [], []
     for layout in tables[:5]:
         if layout.annotator:
@@ -96,7 +99,7 @@ def unclear(layouts: list[Layout], cause: str = "") -> AnnotauditError:
 
 
 def command(layouts: list[Layout], options: str) -> str:
-    paths = dict.fromkeys(t.grid.path or "FILE" for t in layouts)
+    paths = with_globs([*dict.fromkeys(t.grid.path or "FILE" for t in layouts)])
     files = " ".join(map(quoted, paths)) if len(paths) <= 10 else "FILE..."
     return f"annotaudit audit {files} {options}"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
+from annotaudit.report import summary
 from annotaudit.report.blocks import Table
 from annotaudit.report.datasheet import Datasheet
 from annotaudit.report.paper.floats import floats
@@ -76,5 +77,6 @@ def _label(view: TaskView, name: str, taken: set[str]) -> str:
 
 def _paragraph(view: TaskView, label: str) -> str:
     """Markdown's percent signs would silence the rest of their line in LaTeX."""
-    text = rf"{running_text(validation(view))} Table~\ref{{{label}}} gives each class's figures."
+    text = running_text(f"{summary.basis(view)} {validation(view)}")
+    text += rf" Table~\ref{{{label}}} gives each class's figures."
     return f"% A paragraph to copy into your text:\n% {text}\n"

@@ -66,7 +66,8 @@ def paragraph(view: TaskView) -> Iterator[str]:
             cells.sort(key=lambda cell: (cell.f1.value or 0) if cell.f1 else 1)
         for cell in cells[:_MOST_CLASSES]:
             items, figures = count(cell.n_reference, "item"), _in_words(_by_class(cell))
-            yield f"On the class {named(cell.label)} ({items}), it has {figures}."
+            never = " which it never gives," * (not cell.n_labelled)
+            yield f"On the class {named(cell.label)} ({items}),{never} it has {figures}."
         if (n_left_out := view.task.n_reference - _n_items(subject)) > 0:
             yield f"That leaves out {count(n_left_out, 'checked item')} to which it gave no label."
         if subject.unanswered.get("tie"):
