@@ -16,6 +16,8 @@ from annotaudit.exporting.shards import Shard
 from annotaudit.reading.columns.hub_splits import split_names
 
 FRONT_MATTER = re.compile(r"\ufeff?\s*---[ \t]*\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)", re.S)
+# The lines that belong to a key: indented ones and list items, with gaps and comments among them.
+_INSIDE = r"(?:(?:\r?\n|#.*\n)*[ \t-].*\n)*"
 _DEFAULT = "default"
 Files = Mapping[Path, tuple[Shard, int]]
 """By their path in the dataset, each with its size on the disk."""
@@ -36,7 +38,7 @@ def described(card: str, files: Files, name: Path) -> tuple[str, list[str]]:
     newline = "\r\n" if "\r\n" in text else "\n"
     for key, value in new.items():
         if value != old.get(key):
-            block = re.search(rf"""^["']?{key}["']? *:.*\n(?:\s*[ \t-].*\n)*""", text, re.M)
+            block = re.search(rf"""^["']?{key}["']? *:.*\n{_INSIDE}""", text, re.M)
             start, end = block.span() if block else (len(text), len(text))
             dumped = yaml.safe_dump({key: value}, sort_keys=False, allow_unicode=True)
             text = text[:start] + dumped.replace("\n", newline) * bool(value) + text[end:]

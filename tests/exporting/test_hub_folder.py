@@ -74,6 +74,7 @@ def write(subset="default", sizes=SIZES, card=True):
 
 def write_card(configs, info):
     keys = yaml.safe_dump({"dataset_info": info, "configs": configs}, sort_keys=False)
+    keys = keys.replace("  splits:", "\n# Sizes\n  splits:")
     Path("ds/README.md").write_text(
         f"---\nlanguage: [no]  # Norwegian\n{keys}license: mit\n---\n{BODY}"
     )
