@@ -77,6 +77,8 @@ def _label(view: TaskView, name: str, taken: set[str]) -> str:
 
 def _paragraph(view: TaskView, label: str) -> str:
     """Markdown's percent signs would silence the rest of their line in LaTeX."""
-    text = running_text(f"{summary.basis(view)} {validation(view)}")
+    text = running_text(
+        " ".join([summary.basis(view), *overview.agreement(view), validation(view)])
+    )
     text += rf" Table~\ref{{{label}}} gives each class's figures."
     return f"% A paragraph to copy into your text:\n% {text}\n"
