@@ -13,6 +13,8 @@ import polars as pl
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from annotaudit import audit, sample
+from annotaudit.report.sections.groups import widest_gaps
+from annotaudit.report.task_view import task_views
 from tests import simulation as sim
 from tests.lookup import covers
 
@@ -69,6 +71,25 @@ def measure(make, n_runs, *, by_sheet=False, n_checked=400):
     return np.mean(found, axis=0)
 
 
+def trends_and_noise(n_runs, n_checked=400):
+    """How often a trend covers its true rise, and a coin toss is called a clear difference."""
+    found = []
+    for seed in range(n_runs):
+        rng = np.random.default_rng(seed)
+        year = rng.integers(10, size=5000)
+        truth = rng.random(5000) < 0.2 + 0.02 * year
+        said = rng.random(5000) < np.where(truth, 0.95 - 0.04 * year, 0.02)
+        checked, by = sim.random_subset(rng, 5000, n_checked), {"year": 2010 + year}
+        by |= {f"toss_{n}": rng.integers(n, size=5000) for n in (2, 5, 12)}
+        data = sim.frame([said], gold=truth, checked=checked, **by)
+        result = audit(data, llm="llm_0", gold="gold", by=[*by], random_sample=True)
+        trend = [one for one in result.tasks[0].group_contrasts if one.kind == "trend"][-1]
+        tosses = [*widest_gaps(task_views(result._stored)[0])][-3:]
+        alarms = ["no clear difference" not in one for one in tosses]
+        found.append((covers(trend.corrected, 0.18), covers(trend.raw, 0.18), np.mean(alarms)))
+    return np.mean(found, axis=0)
+
+
 def main(n_runs):
     cases = {"A false gap": FALSE_GAP, "A hidden gap": HIDDEN_GAP}
     if corpora := os.environ.get("ANNOTAUDIT_CORPORA"):
@@ -79,6 +100,8 @@ def main(n_runs):
             covered, width, alone = measure(make, n_runs, by_sheet=by_sheet)
             how = "a sheet from sample" if by_sheet else "at random"
             print(f"| {name} | {how} | {covered:.1%} | {width:.3f} | {alone:.3f} |", flush=True)
+    covered, raw, alarms = trends_and_noise(n_runs)
+    print(f"A trend covers {covered:.1%}, and as labelled {raw:.1%}. False alarms: {alarms:.1%}.")
 
 
 if __name__ == "__main__":

@@ -206,7 +206,13 @@ def regression_entries(view: TaskView) -> list[Entry]:
     if not (fit := view.task.regression):
         return [Entry(reason, "refused") for reason in regression.refusals(view)]
     rows = [["corrected", "as labelled"]]
-    rows += [[regression.shown(one, own) for own in (one.corrected, one.raw)] for one in fit.terms]
+    for one in fit.terms:
+        rows.append(
+            [
+                regression.shown(one, one.corrected),
+                regression.shown(one, one.raw).split()[0].rstrip(":"),
+            ]
+        )
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     names = ["term", *(plain(one.term) for one in fit.terms)]
     return [

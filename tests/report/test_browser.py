@@ -13,6 +13,7 @@ from annotaudit.report.next_step import next_step
 from annotaudit.report.page import page
 from annotaudit.report.task_view import task_views
 from tests import simulation as sim
+from tests.checks.regression.speeches import AWKWARD, awkward
 from tests.report.results import stored
 from tests.report.shapes import SHAPES
 
@@ -377,3 +378,11 @@ def test_a_term_is_explained_where_it_first_appears(browser, real_report, word):
             if (first := text.lower().find(word.lower())) >= 0:
                 assert meaning.search(text[first : first + 450])
             tab.evaluate(UNFOLD)
+
+
+def test_a_forest_plot_and_a_trend_are_legible(browser, tmp_path):
+    annotaudit.audit(awkward(), output=tmp_path, **AWKWARD)
+    with opened(browser, tmp_path / "report.html") as tab:
+        assert tab.get_by_text("Correction changes the conclusion").is_visible()
+        assert tab.locator(".trend").count() == 1 and not tab.evaluate("window.broken")
+        assert_legible(tab)

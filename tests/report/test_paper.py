@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+import annotaudit
 from annotaudit import load_result
 from annotaudit.report.datasheet import Datasheet
 from annotaudit.report.paper.methods import methods
 from annotaudit.report.paper.tables import tables
 from tests import simulation as sim
+from tests.checks.regression.speeches import AWKWARD, awkward
 from tests.report.reading import Html, rendered
 from tests.report.results import stored
 from tests.report.shapes import SHAPES
@@ -196,3 +198,11 @@ def test_a_weighted_rate_is_marked_wherever_it_stands(run, corpora):
             name,
             around,
         )
+
+
+@needs_latex
+@pytest.mark.usefixtures("in_an_empty_folder")
+def test_a_regression_and_the_groups_differences_fit_two_columns():
+    annotaudit.audit(awkward(), output="out", **AWKWARD)
+    log, sizes = in_a_paper(Path(), r"\input{out/tables}\ref{tab:out-regression}")
+    assert "Overfull" not in log and "undefined references" not in log and min(sizes) >= 8

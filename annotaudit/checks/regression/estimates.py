@@ -45,17 +45,16 @@ def regress(context: Context, signals: Signals | None = None) -> Regression:
     rows = _rows(context, label, signals, notes)
     groups = None if context.task.groups is None else context.task.groups[rows.items]
     checked = Checked._make(one[rows.is_labellable > 0] for one in rows.answered)
-    own_groups, positive = (
-        None if groups is None else groups[checked.rows],
-        context.task.labels[label],
-    )
-    limits.refuse_too_few(checked, own_groups, 1, positive)
+    own_groups = None if groups is None else groups[checked.rows]
+    positive = context.task.labels[label]
+    classes = {f"the label '{positive}'": checked.truth}
+    limits.refuse_too_few(checked, own_groups, 1, classes)  # before patsy trips over a few rows
     matrices = Matrices(study.formula or "", rows.columns, len(rows.items))
-    n_terms = len(matrices.names)
     model = matrices.model(study.family, notes)
-    sample = model.at(checked.rows)
-    limits.refuse_too_few(checked, own_groups, n_terms, positive)
-    outcomes = (both_ways(checked.truth) * sample.outcomes).sum(axis=0)
+    outcomes = (both_ways(checked.truth) * model.at(checked.rows).outcomes).sum(axis=0)
+    if np.isin(model.outcomes[0], (0, 1)).all():
+        classes["an outcome of 1"] = outcomes
+    limits.refuse_too_few(checked, own_groups, len(matrices.names), classes)
     cells = matrices.cells(checked.rows, checked.truth)
     limits.refuse_thin_cells(cells, outcomes if model.is_logistic else None)
     weights, risks = _corrected_weights(context, model, signals, label, rows)

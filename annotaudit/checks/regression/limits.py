@@ -1,6 +1,6 @@
 """Where a corrected regression's intervals would not hold, and what to do then."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -57,25 +57,29 @@ def refuse_unfit_sample(context: Context, n_uncovered: int) -> None:
         )
 
 
-def refuse_too_few(checked: Checked, groups: Ints | None, n_terms: int, positive: str) -> None:
-    """Of unequal weights, the largest count; an item that stands for itself tells of no other."""
+def refuse_too_few(
+    checked: Checked, groups: Ints | None, n_terms: int, classes: Mapping[str, Floats]
+) -> None:
+    """`classes` are 0 or 1 for each checked row, by the words for 1.
+
+    Of unequal weights, the largest count; an item that stands for itself tells of no other.
+    """
     others = checked.weights - 1 if (checked.weights > 1).any() else checked.weights
 
     def worth(shares: Floats) -> float:
         return float(shares @ others) ** 2 / max(float(shares @ others**2), 1e-12)
 
-    n_needed = max(rules.FEWEST_TO_REGRESS, rules.FEWEST_PER_TERM * n_terms)
     n_each = max(rules.FEWEST_PER_TERM, n_terms)
-    needs = [
-        ("", np.ones(len(others)), n_needed),
-        (f" that are '{positive}'", checked.truth, n_each),
-        (f" that are not '{positive}'", 1 - checked.truth, n_each),
-    ]
+    n_needed = max(rules.FEWEST_TO_REGRESS, rules.FEWEST_PER_TERM * n_terms)
+    needs: list[tuple[str, Floats, int]] = [("", np.ones(len(others)), n_needed)]
+    for words, shares in classes.items():
+        needs += [(f" with {words}", shares, n_each), (f" without {words}", 1 - shares, n_each)]
     for which, shares, needed in needs:
         if (found := round(worth(shares))) < needed:
+            terms = f" for {n_terms} terms" * (n_terms > 1)
             weighed = f", worth {found:,} by their weights" * (found < round(shares.sum()))
             raise Refusal(
-                f"Too few checked items for {count(n_terms, 'term')}: it takes {needed:,}{which}, "
+                f"Too few checked items{terms}: it takes {needed:,}{which}, "
                 f"and there are {shares.sum():,.0f}{weighed}. {LABEL_MORE}."
             )
     if groups is not None and (n := len(np.unique(groups))) < rules.FEWEST_GROUPS_TO_REGRESS:

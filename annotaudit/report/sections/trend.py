@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import ClassVar
 
 from annotaudit.report.blocks import Curve, Key, Mark, Table, point
+from annotaudit.report.task_view import FEW_ITEMS
 from annotaudit.report.text import named
 from annotaudit.schema.measures import GroupShare
 
@@ -45,7 +46,8 @@ def trends(
     shares: Sequence[GroupShare], titles: Mapping[str, str], reading: str, numbers: Table
 ) -> list[Trend]:
     """A chart for each label, if the groups are three periods or more. The last has the table."""
-    dated = [one for one in shares if one.start is not None]
+    # A period of a few items would set the scale with its 0% or 100%.
+    dated = [one for one in shares if one.start is not None and (one.n_items or 0) >= FEW_ITEMS]
     if len({one.start for one in dated}) < 3:
         return []
     labels = [*dict.fromkeys([*titles, *(one.label for one in dated)])][:_MOST_CHARTS]

@@ -30,3 +30,17 @@ def speeches(n_checked=600):
 
 def fitted(data, formula="truth ~ party", **options):
     return audit(data, llm="llm_0", gold="gold", formula=formula, **options).tasks[0].regression
+
+
+AWKWARD = {"llm": "llm_0", "gold": "gold", "by": ["party", "day"]}
+AWKWARD["formula"] = "truth ~ party * is_new + bs(age, df=3) + Q('n words')"
+
+
+def awkward():
+    """Markup in a value, and weeks of which some have too few rows to correct."""
+    offset = pl.when(pl.col("id") % 40 == 0).then(pl.col("id") // 400 * 7 + 70)
+    day = offset.otherwise((pl.col("id") % 11).replace(10, 19) * 7)
+    return speeches().with_columns(
+        pl.col("party").replace("Right", "Z<script>window.broken=1</script> 50% & \\right_{"),
+        day=pl.date(2020, 1, 6) + pl.duration(days=day),
+    )

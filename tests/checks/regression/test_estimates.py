@@ -85,6 +85,24 @@ def test_the_positive_label_is_printed_and_can_be_chosen(caplog):
     assert values(mirrored, "corrected") == pytest.approx({k: -v for k, v in whole.items()})
 
 
+def test_of_several_labels_and_raters_truth_is_their_plurality():
+    rng, names = np.random.default_rng(0), ["a", "b", "c"]
+    truth, x = rng.integers(3, size=2000), rng.integers(2, size=2000)
+    truth[(x == 1) & (rng.random(2000) < 0.3)] = 2
+    said, careless = (sim.confused(rng, truth, 3, 0.2) for _ in range(2))
+    theirs = smf.logit("t ~ x", pd.DataFrame({"t": 1 * (truth == 2), "x": x})).fit(disp=0).params
+    for n_checked in (500, 2000):
+        checked = sim.random_subset(rng, 2000, n_checked)
+        data = sim.frame([said], humans=[truth, careless, truth], checked=checked, names=names, x=x)
+        result = audit(data, llm="llm_0", human="human_*", formula="truth ~ x", positive="c")
+        term = result.tasks[0].regression.terms[1]
+        assert covers(term.corrected, theirs["x"])
+        assert term.corrected.high - term.corrected.low < (0.85 if n_checked < 2000 else 1.01) * (
+            term.checked_only.high - term.checked_only.low
+        )
+    assert term.corrected.value == pytest.approx(theirs["x"])
+
+
 def test_an_outcome_in_words_says_which_is_1():
     data = speeches().with_columns(result=pl.col("won").replace_strict({0: "lost", 1: "won"}))
     fit = fitted(data, "result ~ truth")

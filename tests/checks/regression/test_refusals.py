@@ -33,6 +33,7 @@ def checked_where(kept):
             "truth ~ x",
             r"both numbers.*'\?'",
         ),
+        (DATA.with_columns(y=ID % 150 == 0), "y ~ truth", "takes 10 with an outcome of 1"),
         (DATA, "truth ~ np.log(won)", r"'np.log\(won\)' is infinite"),
         (DATA, "truth ~ bs(party, df=4)", "does not fit its columns"),
         (DATA, "truth ~ C(party, Treatment('Green'))", "does not fit its columns"),
