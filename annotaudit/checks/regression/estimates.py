@@ -117,7 +117,7 @@ def _rows(context: Context, label: int, signals: Signals, notes: list[str]) -> _
     chances = chance_of_being(context, is_answered)
     is_kept = context.per_item(chances > 0)
     n_uncovered = int((~is_kept).sum())
-    limits.refuse_unfit_sample(context, n_uncovered)
+    limits.refuse_unfit_sample(context, ~(chances > 0))
     names = formula_columns(study.formula)
     if task.text_column in names:
         raise Refusal(f"Column '{task.text_column}' is the items' text, and can be no variable.")

@@ -10,7 +10,7 @@ from annotaudit.checks.measures.doubts import has_many_skips, is_telling
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.phrases import count
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Floats, Ints
+from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.forecast import Checked
 
 LABEL_MORE = "Have people label more with `annotaudit label` or `annotaudit sample`"
@@ -32,8 +32,10 @@ class Cells(NamedTuple):
     """Whether the term has no other factor, so that each cell has a coefficient."""
 
 
-def refuse_unfit_sample(context: Context, n_uncovered: int) -> None:
+def refuse_unfit_sample(context: Context, uncovered: Bools) -> None:
+    """`uncovered` has an entry per pattern."""
     evidence, patterns = context.evidence, context.patterns
+    is_blank = evidence.coverage.n_voters == 0
     if evidence.kind == "none":
         raise Refusal(
             "There are no checked items to correct by. Name people's labels with --gold or "
@@ -44,10 +46,13 @@ def refuse_unfit_sample(context: Context, n_uncovered: int) -> None:
             "The checked items look chosen by their true label, so their chances of being "
             f"checked are not known. {LABEL_MORE}, which draw at random."
         )
+    n_uncovered, n_blank = patterns.count(uncovered), patterns.count(uncovered & is_blank)
     if is_telling(n_uncovered, context.task.n_items):
+        fix = f"{LABEL_MORE}, which draw from those rows."
+        if n_blank > n_uncovered / 2:
+            fix = f"No LLM labelled {n_blank:,} of them. Have one label those, or remove them."
         raise Refusal(
-            f"{count(n_uncovered, 'row')} are uncovered: no checked item can stand for them. "
-            f"{LABEL_MORE}, which draw from those rows first.",
+            f"{count(n_uncovered, 'row')} are uncovered: no checked item can stand for them. {fix}",
             f"They are {evidence.left_out.words}." if evidence.left_out else "",
         )
     if has_many_skips(context):
@@ -85,8 +90,8 @@ def refuse_too_few(
     if groups is not None and (n := len(np.unique(groups))) < rules.FEWEST_GROUPS_TO_REGRESS:
         raise Refusal(
             f"Too few groups: the checked items fall in {n}, and intervals take "
-            f"{rules.FEWEST_GROUPS_TO_REGRESS}. Check items of more groups, or drop --group and "
-            "make its column a term."
+            f"{rules.FEWEST_GROUPS_TO_REGRESS}. Check items of more groups, or make that column "
+            "a term, with --no-group in place of --group."
         )
 
 

@@ -68,8 +68,9 @@ def trends(
 def _trend(shares: Sequence[GroupShare], title: str, reading: str, numbers: Table) -> Trend:
     starts = [one.start or 0 for one in shares]
     places = [round(_STEPS * (one - starts[0]) / (starts[-1] - starts[0])) for one in starts]
+    is_raw = all(one.corrected.value is None for one in shares)
     series = [
-        (RAW, [point(RAW, one.raw, interval=False) for one in shares]),
+        (RAW, [point(RAW, one.raw, interval=is_raw) for one in shares]),
         (CORRECTED, [point(CORRECTED, one.corrected) for one in shares]),
     ]
     lines: list[tuple[Key, Sequence[tuple[int, Mark]]]] = [

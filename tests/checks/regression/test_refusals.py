@@ -10,6 +10,7 @@ from tests.checks.regression.speeches import TRUTH, fitted, speeches
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 DATA, ID = speeches(), pl.col("id")
+BLANK = DATA.with_columns(pl.when(ID % 5 > 0).then(pl.col("llm_0", "gold")))
 
 
 def checked_where(kept):
@@ -21,6 +22,7 @@ def checked_where(kept):
     [
         (DATA, "truth ~ prty", "no column 'prty'.*Did you mean 'party'"),
         (checked_where(ID < 400), "truth ~ party", "rows are uncovered"),
+        (BLANK, "truth ~ party", "No LLM labelled 600 of them"),
         (speeches(n_checked=30), "truth ~ party", "Too few checked items.*takes 50"),
         (speeches(n_checked=150), "truth ~ party * C(year)", "Too few checked items for 18 terms"),
         (DATA.with_columns(x=ID % 400 == 0), "truth ~ x", "Too few checked items for the term 'x'"),
