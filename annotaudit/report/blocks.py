@@ -250,9 +250,10 @@ class Errors:
     def has(self, fate: int) -> bool:
         return any(error[3] == fate for entry in self.entries for error in entry.errors)
 
-    def listed(self, most: int) -> str:
-        """How many of the errors the first entries hold, where that is not all."""
-        own = [error for one in self.entries[:most] for error in one.errors if error[3] != BROKEN]
+    @property
+    def listed(self) -> str:
+        """How many of the errors the entries hold, where that is not all."""
+        own = [error for one in self.entries for error in one.errors if error[3] != BROKEN]
         if len(own) >= self.n_errors:
             return ""
         n_here = sum(error[0] == 0 for error in own)
@@ -261,9 +262,10 @@ class Errors:
         others = ", and some of the others'" * any(error[0] for error in own)
         return f"This page lists {part} errors of {self.judged}{others}."
 
-    def firsts(self, most: int) -> dict[tuple[int, ...], int]:
+    @property
+    def firsts(self) -> dict[tuple[int, ...], int]:
         """Each cell's first entry, which its link leads to without JavaScript."""
-        places = reversed(range(min(most, len(self.entries))))
+        places = reversed(range(len(self.entries)))
         errors = ((at, error) for at in places for error in self.entries[at].errors)
         return {error[:3]: at for at, error in errors if error[3] != BROKEN}
 

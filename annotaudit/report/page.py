@@ -40,7 +40,7 @@ from annotaudit.schema.result import StoredResult
 
 SIGNATURE = '<p class="eyebrow"><b>annotaudit</b>'
 # In bytes: all but the page's frame; and as a rule, a task's tables, its verdict and a short item.
-LARGE, _PER_TASK, _PER_VERDICT, _PER_ITEM = 1_400_000, 60_000, 700, 350
+LARGE, _PER_TASK, _PER_VERDICT, _PER_ITEM = 1_400_000, 65_000, 700, 350
 _STYLES = ("colours", "layout", "summary", "blocks", "errors", "charts", "marks")
 
 
@@ -52,11 +52,10 @@ class Limits(NamedTuple):
 
     chart_rows: int
     table_rows: int
-    entries: int
     cells: int
 
 
-_LIMITS = Limits(80, 160, 10_000, 30_000), Limits(40, 80, 10_000, 3000), Limits(14, 24, 100, 0)
+_LIMITS = Limits(80, 160, 30_000), Limits(40, 80, 3000), Limits(14, 24, 0)
 
 
 def page(result: StoredResult, *, is_in_folder: bool = True) -> str:
@@ -124,13 +123,16 @@ def _task(
         # A fold has what their footers say.
         "changes": [(said, table and replace(table, footer=())) for said, table in changes],
         "accuracy": [*repair.expected_accuracy(view)],
-        "questions": _questions(view),
     }
     template = markup().get_template("page/task.html")
-    for limits in _LIMITS:
-        html = template.render(shared | context, limits=limits, known=(now_known := {*known}))
-        if len(html.encode()) <= room:
+    for_items, (full, fewer, fewest) = _room_for_items(view), _LIMITS
+    # Long tables give way first, then the items by what is still too much, and then both.
+    for limits in (full, fewer, fewer, fewest):
+        context |= {"questions": _questions(view, for_items), "limits": limits}
+        html = template.render(shared | context, known=(now_known := {*known}))
+        if (excess := len(html.encode()) - room) <= 0:
             break
+        for_items -= min(excess + for_items // 10, for_items // 2) * (limits is fewer)
     known |= now_known
     return Markup(html)
 
@@ -162,7 +164,7 @@ def notebook(result: StoredResult) -> str:
     )
 
 
-def _questions(view: TaskView) -> list[Fold]:
+def _questions(view: TaskView, room_for_items: int) -> list[Fold]:
     verdicts: list[Block] = [
         Paragraph(f"{line.sentence} {line.detail}".strip(), (line.verdict, ""))
         for line in class_lines.lines(view)
@@ -176,7 +178,7 @@ def _questions(view: TaskView) -> list[Fold]:
         Fold("What does the regression show?", regression.blocks(view), True),
         Fold("Which items were fixed, and which broken?", change.items(view)),
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
-        Fold("Which items are wrong?", errors.blocks(view, _room_for_items(view))),
+        Fold("Which items are wrong?", errors.blocks(view, room_for_items)),
         Fold("Do the groups differ?", [*groups.blocks(view), *slices.blocks(view)]),
         Fold("Can scores get the misses back?", recovery.blocks(view)),
         Fold(best, offers.blocks(view)),

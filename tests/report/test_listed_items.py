@@ -67,6 +67,18 @@ def test_long_texts_give_way_before_items_do_and_the_page_stays_small(n_tasks, n
     assert html.text.count("Long texts are cut") == n_tasks
 
 
+@pytest.mark.slow
+def test_large_tables_do_not_crowd_out_the_items():
+    rng, names = np.random.default_rng(0), [f"class-{n}" for n in range(10)]
+    truth = rng.integers(10, size=9000)
+    frame = sim.frame(
+        [sim.confused(rng, truth, 10, 0.3) for _ in range(20)], gold=truth, names=names
+    )
+    audit(frame.with_columns(text=pl.lit("word " * 300)), train_on="llm_0", **ROLES)
+    assert Path("out/report.html").stat().st_size < 1_500_000
+    assert n_judged(listed()[1]) == 2000
+
+
 @pytest.mark.parametrize("train_on", [None, "repaired"])
 def test_the_items_that_a_repair_broke_are_listed(train_on):
     rng = np.random.default_rng(0)

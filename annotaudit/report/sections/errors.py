@@ -11,7 +11,7 @@ from annotaudit.phrases import count, joined
 from annotaudit.report.blocks import BROKEN, RECOVERED, WRONG, Block, Errors, Matrix, WrongItem
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.templating import prose
-from annotaudit.report.text import closed, is_shortened, named, shortened
+from annotaudit.report.text import closed, is_shortened, named, plain, shortened
 from annotaudit.schema.measures import Annotator, Example
 from annotaudit.schema.result import MOST_ERRORS
 
@@ -84,7 +84,7 @@ def _cut(one: WrongItem, most: int) -> WrongItem:
 
 def _size(one: WrongItem) -> int:
     parts = [*one.answers, *one.by.items()]
-    own = escape("".join([one.item, one.text, *map("".join, parts)])) + prose(one.labelled)
+    own = escape(plain("".join([one.item, one.text, *map("".join, parts)]))) + prose(one.labelled)
     return _PER_ITEM + _PER_PART * len(parts) + len(str(one.errors)) + len(own.encode())
 
 
