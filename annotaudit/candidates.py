@@ -1,6 +1,7 @@
 """The list of the candidates that are made from the LLMs' labels, and all that is said of each.
 
-Each is made by `make`, in the module of `checks.candidates` that has its name.
+Each is made by `make`, in the module of `checks.candidates` that has its name. The final dataset
+is made of the others, by `checks.final`.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,7 @@ class Kind(NamedTuple):
 
 # Labels for a smaller share of the rows are a trial run, and nothing to export.
 NEARLY_ALL_ROWS = 0.9
-VOTE = "vote"
+VOTE, REPAIR, FINAL = "vote", "repaired", "final"
 KINDS = {
     kind.name: kind
     for kind in (
@@ -35,10 +36,16 @@ KINDS = {
             "as a vote does. Judge it by its measured misses alone.",
         ),
         Kind(
-            "repaired",
+            REPAIR,
             "the repair",
             "labels learnt from the checked items, and judged on held-out ones",
             "The repair is a multinomial logit on the checked items, tested out of fold.",
+            is_learnt=True,
+        ),
+        Kind(
+            FINAL,
+            "the final dataset",
+            "people's label wherever there is one, and the best candidate's elsewhere",
             is_learnt=True,
         ),
     )

@@ -59,6 +59,7 @@ class FindingKind:
 _UNSETTLED = "It may be chance, given how many tests were run, but it is worth a look."
 _MORE_LABELS = "Have people label more items (`annotaudit sample`) to settle it."
 ALL_CHECKED = "Every item is checked already, so only more data can settle it."
+_REVIEW = "Have people review the riskiest rows until it passes (`annotaudit label --until-pass`)."
 _SHARPEN = "Sharpen the guideline for this class, for people and models alike."
 _AGREE = (
     "On whether an item is '{label}', the models agree {raw} of the time over {n_items:,} items, "
@@ -151,6 +152,38 @@ LOW_PRECISION = FindingKind(
         "two-way": _EVIDENCE["two-way"],
     },
     command="rerun",
+    marks_class=True,
+)
+LOW_ACCURACY = FindingKind(
+    "low-accuracy",
+    "fail",
+    ("", "The accuracy is under the target"),
+    "The accuracy of {whom} ({rate}) is under the {limit} asked for.",
+    f"{_REVIEW} Or use a better model or prompt.",
+    {"final": ("", _REVIEW)},
+    command="rerun",
+    always_stated=True,
+)
+UNSURE_ACCURACY = FindingKind(
+    "unsure-accuracy",
+    "warn",
+    ("", "The accuracy is not surely at the target"),
+    "The accuracy of {whom} ({rate}) is not surely the {limit} asked for.",
+    _MORE_LABELS,
+    {"final": ("", _REVIEW)},
+    always_stated=True,
+    is_doubt=True,
+)
+TOO_MANY_LEFT = FindingKind(
+    "errors-left",
+    "fail",
+    ("Too many errors of {} are left", "Too many errors are left"),
+    "",
+    _REVIEW,
+    {
+        "missed": ("{who} misses {rate} of '{label}', over the accepted {limit}.", ""),
+        "false": ("In {whom}, the precision of '{label}' ({rate}) is under {limit}.", ""),
+    },
     marks_class=True,
 )
 FALLBACK_COLLAPSE = FindingKind(
@@ -304,6 +337,7 @@ UNCOVERED_ITEMS = FindingKind(
     "Have people label a sample of those rows (`annotaudit label`). Earlier labels are kept.",
     {
         "figures": ("The figures are for the other rows.", ""),
+        "rounds": ("", "Have people go on until those pass too (`annotaudit label --until-pass`)."),
         "looks": (
             "",
             "Have people label a sample of those rows (`annotaudit label`). If the checked items "
@@ -321,6 +355,13 @@ SKIPPED_ITEMS = FindingKind(
     "figures leave them out.",
     "Have people label them (`annotaudit label --skipped`). They can add a class that is missing, "
     "or answer 'unlabellable' where no label is right.",
+    {
+        "rounds": (
+            "An item on which people are tied counts as skipped.",
+            "Have people give their best answer, or 'unlabellable' where no label is right "
+            "(`annotaudit sample --until-pass` asks again).",
+        )
+    },
     always_stated=True,
     is_doubt=True,
 )

@@ -110,3 +110,10 @@ def joined(parts: Sequence[str], most: int = 6, word: str = "and") -> str:
 def capital(sentence: str) -> str:
     """A name keeps its case, because its mark comes first."""
     return sentence[:1].upper() + sentence[1:]
+
+
+def most_of_it(n_labels: float, n_items: int) -> str:
+    """Advice for when a pass would have people label most of the dataset."""
+    return "That is most of the dataset: try a better model or prompt first." * (
+        2 * n_labels > n_items
+    )

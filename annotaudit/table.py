@@ -1,5 +1,6 @@
 """The label table: one answer per item, task and annotator, stored as integer codes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -120,6 +121,34 @@ class Past:
     tuning: Tuning | None = None
 
 
+class Check(NamedTuple):
+    """A sample drawn after the labels and the order of review were fixed. An entry per item."""
+
+    labels: Ints
+    said: Ints
+    """The LLMs' label at that time."""
+    ranks: Ints
+    """In the order. Negative: the row was added since."""
+    bands: Ints
+    """The strata. Negative: the row had a person's label, or was added since."""
+    drawn: Bools
+    level: float
+
+
+class Rounds(NamedTuple):
+    """What the review sheets say beside their labels, and the rounds of --until-pass."""
+
+    asked: Ints = np.empty(0, np.intp)
+    """The rows that are on a review sheet, once for each such sheet."""
+    reached: Ints = np.empty(0, np.intp)
+    """Those that people answered or passed over."""
+    number: int = 0
+    """Of the last round that people started."""
+    n_reviews: int = 0
+    """The rounds that were no plain sample."""
+    check: Check | None = None
+
+
 @dataclass(frozen=True)
 class TaskTable:
     name: str
@@ -150,6 +179,7 @@ class TaskTable:
     """The rows of a sample that people say have no right label, ascending."""
     reviews: tuple[Answers, ...] = ()
     """People's labels of items that were chosen for review. They are no sample."""
+    rounds: Rounds = field(default_factory=Rounds)
     past: Past = Past()
 
     @property
@@ -179,6 +209,8 @@ class Dataset:
     own_tables: tuple["OwnTable", ...] = ()
     """The user's plain tables. Only `export --keep-columns` holds on to them."""
     study_file: Path | None = None
+    blank_rounds: Mapping[str, str] = field(default_factory=dict)
+    """The sheets of --until-pass that nobody has started, by their design's id."""
 
 
 @dataclass(frozen=True)

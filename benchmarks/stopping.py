@@ -17,9 +17,9 @@ from annotaudit import Study
 from annotaudit.checks.assessment import assess
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.findings.settling import labels_to_verdict
+from annotaudit.labelling import rounds
 from annotaudit.labelling.design import as_draws, design_text
-from annotaudit.labelling.filled.designs import with_designs
-from annotaudit.labelling.page import rounds
+from annotaudit.labelling.filled.designs import find_designs, with_designs
 from annotaudit.stats import rules
 from annotaudit.table import ITEM, Answers, Dataset, TaskTable
 from benchmarks.calibration import scenarios
@@ -49,7 +49,8 @@ def dataset_of(corpus, checked, seed, *, as_gold):
         scale=tuple(range(len(corpus.names))) if options.get("ordinal") else None,
         groups=corpus.columns["g"] if "group" in options else None,
     )
-    study = Study(seed=seed, trust_reference=as_gold, train_on=options.get("train_on"))
+    targets = {name: options.get(name) for name in ("train_on", "min_accuracy")}
+    study = Study(seed=seed, trust_reference=as_gold, **targets)
     return Dataset((task,), study)
 
 
@@ -72,7 +73,7 @@ def until_stopped(corpus, seed, *, as_gold, level=None):
             checked[new[0].rows[0][new[0].drawn]] = True
             path.write_text(design_text(design))
             dataset = dataset_of(corpus, checked, seed, as_gold=as_gold)
-            dataset = with_designs(dataset, {}, [path])
+            dataset = with_designs(dataset, {}, find_designs(dataset, (), [path]))
             if level:
                 dataset = replace(dataset, tasks=(replace(dataset.tasks[0], looks=(level,)),))
             verdict, n_needed = judged(dataset)

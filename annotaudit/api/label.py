@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from annotaudit.api.loading import load
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output, conclude
 from annotaudit.api.sample import Request, names_text, refuse_telling_text
+from annotaudit.api.until_pass import judging_final
 from annotaudit.checks.findings.settling import labels_to_verdict
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
@@ -24,11 +25,14 @@ from annotaudit.labelling.design import designs_near
 from annotaudit.labelling.page.commands import Audited
 from annotaudit.labelling.page.items import blind_columns
 from annotaudit.labelling.page.people import person_called, short_name
-from annotaudit.labelling.page.rounds import NextRound, first_round, looks_of
+from annotaudit.labelling.page.rounds import NextRound, looks_of
 from annotaudit.labelling.page.screens import Screens
 from annotaudit.labelling.page.server import listen, serve
 from annotaudit.labelling.page.sheet_file import SheetFile, stamp_of
+from annotaudit.labelling.page.until_pass import UntilPass, has_rounds
 from annotaudit.labelling.page.worklist import Source, Worklist
+from annotaudit.labelling.rounds import first_round
+from annotaudit.labelling.until_pass.sheet import Planned, n_still_needed, noting_rounds
 from annotaudit.phrases import count
 from annotaudit.reading.inputs import list_inputs
 from annotaudit.rerun.in_audit import with_rerun
@@ -62,6 +66,7 @@ def label(
     likely_errors: bool = False,
     skipped: bool = False,
     second_look: bool = False,
+    until_pass: bool = False,
     show: str | Sequence[str] | None = None,
     port: int | None = None,
     browser: bool = True,
@@ -88,6 +93,8 @@ def label(
         A text file to show beside every item.
     disagreements
         Settle the items on which people differ. Their first answers are kept.
+    until_pass
+        Go on, round by round, until the final dataset passes.
     double, likely_misses, likely_errors, skipped, second_look, show
         As in `sample`.
     port
@@ -102,7 +109,7 @@ def label(
     The sheet as it was left, as a polars DataFrame. Its file goes to `audit` beside the data.
     """
     check_keywords(label, options)
-    request = Request(n, double, likely_misses, likely_errors, skipped, second_look)
+    request = Request(n, double, likely_misses, likely_errors, skipped, second_look, until_pass)
     purpose = request.purpose
     if disagreements and purpose != "sample":
         raise AnnotauditError("--disagreements settles a sample. Drop the other flag.")
@@ -110,18 +117,25 @@ def label(
     guide = None if guideline is None else Path(guideline).expanduser()
     guidance = read_text(guide, "guideline") if guide else ""
     given = list(data) if isinstance(data, list | tuple) else [data]
-    joins_in = disagreements or (name is not None and n is None and purpose != "again")
+    joins_in = disagreements or (
+        name is not None and n is None and not until_pass and purpose != "again"
+    )
     usual = Path(layout.SKIPPED_SHEET if skipped else layout.SHEETS[purpose])
     named = output_file(output, layout.SPREADSHEETS)
     file = SheetFile(named or _usual_sheet(usual, given, purpose, joins_in))
     inputs, is_new = [*_without(given, file.path), file.path], not file.path.exists()
-    if not is_new and file.reload() and (own := file.origin()[0]) != purpose:
+    if not is_new and file.reload() and purpose == "sample":
+        until_pass |= has_rounds(file, [Path(part) for part in inputs if _is_path(part)])
+    file.has_rounds = until_pass
+    if not is_new and (own := file.origin()[0]) != purpose:
         raise AnnotauditError(f"{file.path} {_HOW_TO_RESUME[own]} name another sheet with -o.")
     if is_new and disagreements:
         raise AnnotauditError(
             f"--disagreements needs the sheet that people filled, and {file.path} does not exist. "
             "Name it with -o."
         )
+    if until_pass:
+        options = cast(StudyKeywords, judging_final(options))
     # The report's own study may replace the file that this one came from.
     fixed, is_text_named = resolve_study(study, options), names_text(study, options)
 
@@ -143,7 +157,10 @@ def label(
             protect_inputs([file.path], dataset)
             taken = {design.id for _, design in designs_near(near, ())}
             plan = partial(first_round, taken=taken)
-            is_new = file.start(*request.draw(dataset, file.path, shown, plan))
+            if (drawn := request.draw(dataset, file.path, shown, plan)) is None:
+                _log.info("Export it with `annotaudit export --train-on final`, on the same files.")
+                return pl.DataFrame()
+            is_new = file.start(*drawn)
         elif n is not None and n > file.grid.frame.height:
             _log.info(f"{file.path} is drawn already, so -n has no effect. Another -o starts anew.")
         # Whoever starts a sheet here is its first person, even before their first answer.
@@ -154,13 +171,14 @@ def label(
         flags = ["--guideline", str(guide)] if guide else []
         if is_text_named and any(map(text_gives_labels_away, dataset.tasks)):
             flags += ["--text", str(fixed.text)]
-        audit = partial(_audit, inputs, fixed, folder)
-        next_round = NextRound(worklist, near, double)
+        audit = partial(_audit, inputs, fixed, folder, until_pass)
+        next_round = (UntilPass if until_pass else NextRound)(worklist, near, double)
         screens = Screens(worklist, next_round, audit, folder, flags, guidance)
         serve(listener, screens, browser=browser)
     _log.info(
         f"Your answers are in {file.path}. The same command resumes, and `annotaudit "
-        f"{request.reader}` takes the sheet after the same files as here."
+        f"{'export' if until_pass else request.reader}` takes the sheet after the same files as "
+        "here."
     )
     return file.grid.frame
 
@@ -208,16 +226,19 @@ def _announce(worklist: Worklist) -> None:
     )
 
 
-def _audit(inputs: list[Any], study: StudySource, folder: Path) -> Audited:
-    needs = []
+def _audit(inputs: list[Any], study: StudySource, folder: Path, until_pass: bool) -> Audited:
+    needs, contexts, planned = [], [], list[Planned]()
 
     def note_need(measured: Measured, task: Task) -> Task:
-        needs.append(labels_to_verdict(measured, task))
+        contexts.append(measured.context)
+        needs.append(0 if task.final else labels_to_verdict(measured, task))
         return task
 
     dataset = load(inputs, study, {})
-    result = conclude(with_rerun(dataset, folder), None, [note_need], past=folder)
-    return Audited(result._stored, result._typed, max(needs), result.save, dataset)
+    checks = [note_need, *[noting_rounds(planned, may_repeat=False)] * until_pass]
+    result = conclude(with_rerun(dataset, folder), None, checks, past=folder)
+    n_needed = n_still_needed(planned) if until_pass else max(needs)
+    return Audited(result._stored, result._typed, n_needed, result.save, dataset, contexts, planned)
 
 
 @contextmanager

@@ -48,9 +48,9 @@ def load(
     else:
         dataset = without_copied_reference(build_dataset(others, study, paths))
         if designs or design_files_near(paths):
-            from annotaudit.labelling.filled.designs import with_designs
+            from annotaudit.labelling.filled.designs import find_designs, with_designs
 
-            dataset = with_designs(dataset, {}, designs)
+            dataset = with_designs(dataset, {}, find_designs(dataset, (), designs))
     if isinstance(source, str | os.PathLike):
         dataset = replace(dataset, study_file=Path(source).expanduser())
     for note in dataset.notes:

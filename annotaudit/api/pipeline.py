@@ -22,7 +22,7 @@ from annotaudit.history.recall import Trails, with_trails
 from annotaudit.history.record import recorded
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import StoredResult, Task
-from annotaudit.study.judging import by_annotator
+from annotaudit.study.judging import by_annotator, miss_rates
 from annotaudit.study.toml import StudySource
 from annotaudit.table import Dataset
 from annotaudit.version import __version__
@@ -79,7 +79,8 @@ def conclude(
     )
     stored = StoredResult(
         verdict=worst(task.verdict for task in tasks),
-        max_miss=dataset.study.max_miss,
+        max_miss=miss_rates(study)[0],
+        min_accuracy=study.min_accuracy,
         min_precision=dataset.study.min_precision,
         findings=tuple(findings),
         tasks=tuple(tasks),

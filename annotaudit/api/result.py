@@ -69,13 +69,18 @@ class Result:
 
     @property
     def max_miss(self) -> float:
-        """The miss rate that was accepted."""
+        """The miss rate that was accepted of any label without one of its own."""
         return self._stored.max_miss
 
     @property
     def min_precision(self) -> float | None:
         """The precision that was asked of each label. None in results that did not judge it."""
         return self._stored.min_precision
+
+    @property
+    def min_accuracy(self) -> float | None:
+        """The accuracy that was asked for, if any."""
+        return self._stored.min_accuracy
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,6 +14,7 @@ import polars as pl
 from annotaudit.api.loading import load
 from annotaudit.api.outputs import output_file, protect_inputs
 from annotaudit.api.pipeline import Output
+from annotaudit.api.until_pass import draw_round, judging_final
 from annotaudit.checks.candidates.contexts import context_notes
 from annotaudit.checks.context import Context
 from annotaudit.errors import AnnotauditError, listed
@@ -58,14 +60,18 @@ class Request:
     likely_errors: bool
     skipped: bool
     second_look: bool
+    until_pass: bool
 
     def __post_init__(self) -> None:
         n, double = self.n, self.double
         kinds = (self.likely_misses, self.likely_errors, self.skipped, self.second_look)
-        if sum(map(bool, kinds)) > 1:
+        if sum(map(bool, (*kinds, self.until_pass))) > 1:
             raise AnnotauditError(
-                "--skipped, --second-look and the --likely flags each make a sheet. Choose one."
+                "--until-pass, --skipped, --second-look and the --likely flags each make a sheet. "
+                "Choose one."
             )
+        if n is not None and self.until_pass:
+            raise AnnotauditError("--until-pass chooses the size of each round. Drop -n.")
         if n is not None and (not isinstance(n, Integral) or n < 1):
             raise AnnotauditError(f"-n cannot be {n!r}. Give a whole number of items, such as 300.")
         if double is not None and not (isinstance(double, Real) and 0 <= double <= 1):
@@ -82,11 +88,18 @@ class Request:
     @property
     def reader(self) -> str:
         """The command that the filled sheet is for."""
+        if self.until_pass:
+            return "sample --until-pass"
         return "export" if self.purpose == layout.REVIEW else "audit"
 
     def draw(
         self, dataset: Dataset, path: Path | None, shown: list[str], draw_sample: DrawSample
-    ) -> tuple[BlankSheet, Design | None]:
+    ) -> tuple[BlankSheet, Design | None] | None:
+        """None where nothing more is needed."""
+        if self.until_pass and path:
+            _require_choices(dataset)
+            may_repeat = draw_sample is fixed_sample  # the page goes back to them instead
+            return draw_round(dataset, path, shown, self.double or 0, may_repeat=may_repeat)
         contexts = contexts_to_draw_on(dataset, path, self.purpose == layout.REVIEW)
         for note in context_notes(contexts):
             _log.info(note)
@@ -113,6 +126,7 @@ def sample(
     likely_errors: bool = False,
     skipped: bool = False,
     second_look: bool = False,
+    until_pass: bool = False,
     show: str | Sequence[str] | None = None,
     **options: Unpack[StudyKeywords],
 ) -> pl.DataFrame:
@@ -125,7 +139,7 @@ def sample(
     study
         A `Study`, or the path of a ``study.toml``.
     n
-        How many items to choose. `skipped` and `second_look` need none.
+        How many items to choose. `until_pass`, `skipped` and `second_look` need none.
     output
         A .csv, .tsv or .xlsx sheet, or .json for Label Studio. The design is saved beside it.
         Without a saved design, `audit` weights the labels by the models' labels.
@@ -141,6 +155,9 @@ def sample(
     second_look
         Choose up to 150 items that one person has labelled, agreed and disputed alike. Their
         second labels tell that person's slips from the model's errors.
+    until_pass
+        Choose the next round on the way to a final dataset that passes. Give it every earlier
+        round's sheet, and an `output`. Once it passes, the sheet is empty and is not written.
     show
         Other columns for people to see, beside the id and the text.
     **options
@@ -161,22 +178,29 @@ def sample(
     25
     """
     check_keywords(sample, options)
-    request = Request(n, double, likely_misses, likely_errors, skipped, second_look)
-    if n is None and request.purpose != "again":
+    request = Request(n, double, likely_misses, likely_errors, skipped, second_look, until_pass)
+    if n is None and request.purpose != "again" and not until_pass:
         raise AnnotauditError("Say how many items to choose with -n, as in -n 300.")
     path = output_file(output, layout.SUFFIXES)
-    dataset, show = load(data, study, options), [show] if isinstance(show, str) else show or ()
+    if until_pass and not path:
+        raise AnnotauditError("until_pass saves how each round was drawn, so it needs an output.")
+    dataset = load(data, study, judging_final(options) if until_pass else options)
+    show = [show] if isinstance(show, str) else show or ()
     shown = shown_columns(dataset.tasks, show, dataset.study)
     if dataset.study.examples and not names_text(study, options):
         refuse_telling_text(dataset)
-    if path:
-        protect_inputs([path, interface_path(path)], dataset)
-    sheet, design = request.draw(dataset, path, shown, fixed_sample)
+    guard = partial(protect_inputs, [path, interface_path(path)] if path else [], dataset)
+    if not until_pass:  # the last of those writes nothing, whatever its output
+        guard()
+    if (drawn := request.draw(dataset, path, shown, fixed_sample)) is None:
+        return pl.DataFrame()
+    sheet, design = drawn
     if n and sheet.rows.height < n:
         _log.info(f"Only {sheet.rows.height:,} items were left to choose, so the sheet has all.")
     if not shown and dataset.study.examples:
         _log.info("The sheet has no text to read. Name a column with --text or --show.")
     if path:
+        guard()
         files = sheet_files(sheet, design, path)
         write_files(files)
         written = sorted(map(str, files), key=lambda name: name.endswith(layout.DESIGN_SUFFIX))

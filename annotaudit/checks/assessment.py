@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from annotaudit.checks.context import Context
+from annotaudit.checks.final.forecast import with_forecast
+from annotaudit.checks.final.verdict import as_final
 from annotaudit.checks.findings.annotator import may_be_slips, miss_severity, model_findings
 from annotaudit.checks.findings.sample import sample_findings
 from annotaudit.checks.findings.settling import more_labels_needed
@@ -59,7 +61,9 @@ def assess(
 ) -> Assessed:
     """`read` are the findings from reading the data. A command may ask for a check of its own."""
     checks = [check for check, when in CHECKS if when is None or when in asked]
-    checks += [one for one in asked if not isinstance(one, str)]
+    last = [with_forecast] * ("report" in asked) + [
+        one for one in asked if not isinstance(one, str)
+    ]
     all_measured = [measure(context) for context in contexts]
     survivors = find_survivors(all_measured)
     tasks, findings = [], []
@@ -68,6 +72,10 @@ def assess(
         own = [f for f in (table.inference, *read) if f and f.task == table.name]
         task, found = _assess_task(measured, survivors, own)
         for check in checks:
+            task = check(measured, task)
+        if measured.context.judges_final:
+            task, found = as_final(measured.context, task, found)
+        for check in last:
             task = check(measured, task)
         tasks.append(task)
         findings += sorted(

@@ -1,13 +1,14 @@
 """What every check starts from: one task, its patterns, and how its reference was chosen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from annotaudit.candidates import FINAL
 from annotaudit.checks.candidate import Candidate, Learnt
 from annotaudit.checks.fallback import Fallback, find_fallback
 from annotaudit.checks.reference.comparison import Comparison, compare_with_reference
@@ -18,6 +19,7 @@ from annotaudit.stats.arrays import Bools, Floats, Ints, generator
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.rates import Units
 from annotaudit.study import Study
+from annotaudit.study.judging import miss_limits
 from annotaudit.table import TaskTable
 
 _Value = TypeVar("_Value", bound=np.generic)
@@ -41,10 +43,22 @@ class Context:
     """What --train-on names, which this task may lack."""
     n_tries: int = 1
     """How many versions the checked items have judged."""
+    fits: dict[str, Any] = field(default_factory=dict)
+    """What was slow to learn. It is per item, so a context on other patterns shares it."""
+
+    @property
+    def judges_final(self) -> bool:
+        """`train_on` is then the default: the final dataset is judged after all else."""
+        return self.wanted == FINAL and FINAL not in self.candidates and bool(self.default)
 
     @property
     def n_labels(self) -> int:
         return len(self.task.labels)
+
+    @cached_property
+    def max_miss(self) -> list[float]:
+        """By label."""
+        return [*miss_limits(self.study, self.task.labels).values()]
 
     @cached_property
     def judged(self) -> dict[str, Ints]:

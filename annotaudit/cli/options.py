@@ -1,6 +1,6 @@
 """Flags made from the study's fields, so that flags, keys and keywords cannot drift apart."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ _DATA = (*(name for name in DataOptions.model_fields if name not in _REFERENCE),
 HEADINGS = {
     "Data": _DATA,
     "Reference": _REFERENCE,
-    "Target": ("train_on", "baseline", "tries", "max_miss", "min_precision"),
+    "Target": ("train_on", "baseline", "tries", "max_miss", "min_precision", "min_accuracy"),
     "Regression": (*RegressionOptions.model_fields,),
     "Comparing": ("price", "epsilon"),
     "Experiments": (*DiagnosisOptions.model_fields,),
@@ -98,6 +98,15 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     source = click.get_current_context().get_parameter_source
     default = click.core.ParameterSource.DEFAULT
     return {name: value for name, value in options.items() if source(name) != default}
+
+
+def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
+    """Options of this command, as they were typed. --extra-body may hold a secret."""
+    for option in click.get_current_context().command.params:
+        if isinstance(option, click.Option) and option.name in options.keys() - {"extra_body"}:
+            flag, value = option.opts[-1], options[option.name or ""]
+            values = value if isinstance(value, tuple) else [value]
+            yield from [flag] if option.is_flag else (w for one in values for w in (flag, str(one)))
 
 
 def _flag(name: str) -> Decorator:

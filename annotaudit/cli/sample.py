@@ -1,11 +1,12 @@
 """annotaudit sample"""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
-from annotaudit.cli.options import PLAIN_RERUN, SHARED, all_of, given, study_command
+from annotaudit.cli.options import PLAIN_RERUN, SHARED, all_of, as_flags, given, study_command
 from annotaudit.cli.outcome import print_rows
 
 # How the items are chosen and shown, here and in `label`.
@@ -16,6 +17,11 @@ choice_options = all_of(
             type=float,
             metavar="SHARE",
             help="The share of the items for a second person to label too. Default: 0.2.",
+        ),
+        click.option(
+            "--until-pass",
+            is_flag=True,
+            help="Sample, review and check, round by round, until the final dataset passes.",
         ),
         click.option(
             "--likely-misses",
@@ -44,7 +50,7 @@ choice_options = all_of(
     "n",
     type=int,
     metavar="N",
-    help="How many items to choose. --skipped and --second-look need none.",
+    help="How many items to choose. --until-pass, --skipped and --second-look need none.",
 )
 @click.option(
     "-o",
@@ -64,10 +70,37 @@ def command(files: tuple[str, ...], output: Path | None, as_json: bool, **option
     from annotaudit.api.sample import sample
     from annotaudit.labelling import sheet_columns as layout
 
-    if output is None and (options["skipped"] or options["second_look"]):
-        usual = layout.SKIPPED_SHEET if options["skipped"] else layout.SHEETS["again"]
-        inputs = {Path(file).resolve() for file in files}
-        output = layout.unused(Path(usual), lambda path: path.resolve() in inputs)
-    rows = sample(list(files), output=output or layout.SHEETS["sample"], **given(options))
+    is_later = options["skipped"] or options["second_look"] or options["until_pass"]
+    usual = layout.SHEETS["again" if options["second_look"] else "sample"]
+    inputs = {Path(file).resolve() for file in files if is_later}
+    usual = layout.SKIPPED_SHEET if options["skipped"] else usual
+    sheet = output or layout.unused(Path(usual), lambda path: path.resolve() in inputs)
+    rows = sample(list(files), output=sheet, **given(options))
+    if options["until_pass"]:
+        _suggest(files, sheet if rows.height else None, given(options))
     if as_json:
         print_rows(rows)
+
+
+def _suggest(files: tuple[str, ...], sheet: Path | None, options: dict[str, Any]) -> None:
+    """The next round's command or, after the last, the export's."""
+    from annotaudit.labelling.sheet_columns import unused
+    from annotaudit.report.commands import shell_line
+
+    inputs = [*files, str(sheet)] if sheet else [*files]
+    taken = {Path(file).resolve() for file in inputs}
+    first = sheet.with_stem(re.sub(r"-\d+$", "", sheet.stem)) if sheet else Path("train.csv")
+    flags = [
+        "-o",
+        str(unused(first, lambda path: path.resolve() in taken or bool(sheet and path.exists()))),
+    ]
+    if sheet and sheet.suffix.lower() == ".json":
+        inputs[-1] = "EXPORT.json"
+    if not sheet:
+        options = {name: one for name, one in options.items() if name in ("study", *SHARED)}
+        options["train_on"] = "final"
+    inputs = [f"./{file}" if file.startswith("-") else file for file in inputs]
+    line = shell_line(
+        ["annotaudit", "sample" if sheet else "export", *inputs, *as_flags(options), *flags]
+    )
+    click.echo(f"{'Once it is filled' if sheet else 'Export it'}:\n  {line}", err=True)

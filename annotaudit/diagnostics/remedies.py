@@ -22,6 +22,7 @@ from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.rules import VERIFIED, miss_verdict, precision_verdict
+from annotaudit.study.judging import miss_limits
 
 _APPLY = "Apply offsets to the scores, with `annotaudit export`"
 _NO_SIGNAL = ("constant", "unrelated-to-label")
@@ -186,7 +187,8 @@ def _last_resort(
     verdict: Verdict | None,
 ) -> Remedy | None:
     """Keep the labels, change the model or get more data: whichever the rest leaves to be said."""
-    recovery, accepted = audited.recovery, case.study.max_miss
+    recovery = audited.recovery
+    accepted = miss_limits(case.study, [one.label for one in recovery.native.classes])
     native = _stored_misses(recovery.native)
     # The audit's verdict is about the stored labels, which a rerun need not match.
     match = recovery.stored_match.value
@@ -205,7 +207,7 @@ def _last_resort(
     worst = max(misses, key=lambda label: misses[label].low, default=None)
     # Only the audit knows whether people miss as much, so it must not have held back.
     fails = verdict in ("fail", None) and any(
-        miss_verdict(rate, np.inf, accepted) == "flag" for rate in misses.values()
+        miss_verdict(rate, np.inf, accepted[label]) == "flag" for label, rate in misses.items()
     )
     is_settled = recovery.verdict != "not-enough-data" or verdicts.get("separation") in _NO_SIGNAL
     if worst is not None and fails and (tested or is_settled):

@@ -17,7 +17,7 @@ from annotaudit.checks.repair.exported import exported_accuracy, gone_classes
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
 from annotaudit.history.recall import with_past
-from annotaudit.phrases import count, expected_accuracy, gone_sentence
+from annotaudit.phrases import count, expected_accuracy, gone_sentence, span
 from annotaudit.rerun.in_audit import rerun_all, scores_folder
 from annotaudit.schema.base import LABEL_SOURCES, Estimate
 from annotaudit.schema.recovery import Recovery
@@ -48,6 +48,9 @@ def training_rows(
         frames.append(_frame(measured.context, found))
         where = f"Task '{task.name}': " if len(tasks) > 1 else ""
         _log.info(where + " ".join(_account(measured, task, found)))
+        if task.final:
+            _log.info(where + _final_quality(task))
+            continue
         accuracy = exported_accuracy(measured, task, force_offsets=force_offsets)
         _log.info(where + _quality(task, accuracy, bool(measured.context.task.reviews)))
     return pl.concat(frames, how="diagonal")
@@ -58,6 +61,8 @@ def _recovers(dataset: Dataset) -> bool:
 
 
 def _check_offsets(tasks: list[Measured]) -> None:
+    if any(task.context.judges_final for task in tasks):
+        raise AnnotauditError("--force-offsets would change the final dataset. Drop one of them.")
     recoveries = [task.own_offsets.recovery for task in tasks if task.own_offsets]
     if not recoveries:
         scored = next((one.recovery.annotator for task in tasks for one in task.offsets), None)
@@ -103,7 +108,7 @@ def _objection(recovery: Recovery) -> str:
 def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[str]:
     context, offsets = measured.context, measured.own_offsets
     has_gold = any(one.role == "gold" for one in task.annotators)
-    combined = spoken((context.default if context.learnt else task.train_on) or "")
+    combined = spoken((context.default if context.learnt else context.train_on) or "")
     checked = "the reference" if has_gold else "people"
     kinds = ("with no label", "from the model", f"from {combined}", "corrected", f"from {checked}")
     counts = np.bincount(found.sources + 1, minlength=len(kinds))
@@ -111,7 +116,7 @@ def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[
     yield f"Items: {', '.join(parts)}. Marked for review: {(found.reasons >= 0).sum():,}."
     if gone := gone_classes(context, found.labels):
         yield gone_sentence([f"'{label}'" for label in gone])
-    if not task.n_unchecked:
+    if not task.n_unchecked or task.final:
         return
     recovery = offsets.recovery if offsets else None
     if recovery and found.n_offset:
@@ -129,6 +134,13 @@ def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[
         yield f"--train-on {other.annotator} would give that model's corrected labels."
     if task.verdict != "pass" and counts[1:4].any():
         yield f"The audit's verdict on these labels is {task.verdict}: see `annotaudit audit`."
+
+
+def _final_quality(task: Task) -> str:
+    own = next(one for one in task.annotators if one.name == task.train_on).accuracy
+    figure = f" The accuracy over all rows is {span(own.interval)}." if own.interval else ""
+    way = "" if task.verdict == "pass" else ": `annotaudit label --until-pass` goes on to a pass"
+    return f"The audit's verdict on this dataset is {task.verdict}{way}.{figure}"
 
 
 def _quality(task: Task, accuracy: Estimate, has_reviews: bool) -> str:

@@ -6,6 +6,8 @@ import numpy as np
 
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context
+from annotaudit.checks.final.labels import Final, final_of, targets_of
+from annotaudit.checks.final.verdict import exported_labels, original_of
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.people import peoples_labels
 from annotaudit.checks.repair.advice import is_quick
@@ -14,6 +16,7 @@ from annotaudit.schema.base import LABEL_SOURCES
 from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
+from annotaudit.stats.reviewing.sampled import reviews_to_pass
 from annotaudit.stats.rules import precision_verdict
 from annotaudit.table import MISSING, TIE, UNLABELLABLE
 
@@ -50,9 +53,13 @@ class TrainingLabels:
 def training_labels(measured: Measured, task: Task, force_offsets: bool) -> TrainingLabels:
     context, offsets = measured.context, measured.own_offsets
     n_items, name = task.n_items, context.train_on
-    base = context.default if context.learnt else name
+    final = final_of(context) if task.final else None
+    base = original_of(context, final) if final else context.default if context.learnt else name
     original = context.per_item(context.judged[base]) if base else np.full(n_items, MISSING)
     labels = (context.learnt.labels if context.learnt else original).astype(np.int16)
+    if final:
+        own = exported_labels(final)
+        labels = np.where(own < context.n_labels, own, MISSING).astype(np.int16)
     is_derived = base is not None and context.is_derived(base)
     sources = np.full(
         n_items, LABEL_SOURCES.index("vote" if is_derived else "model"), dtype=np.int8
@@ -75,7 +82,9 @@ def training_labels(measured: Measured, task: Task, force_offsets: bool) -> Trai
         "people-disagree": people == TIE,
         "no-label": labels < 0,
     }
-    if context.learnt:
+    if final:
+        applies["likely-wrong"] = _next_to_review(context, final)
+    elif context.learnt:
         applies["likely-wrong"] = _likely_wrong(context.learnt, labels, ~settled & (labels >= 0))
     else:
         least = context.study.min_precision
@@ -94,6 +103,13 @@ def training_labels(measured: Measured, task: Task, force_offsets: bool) -> Trai
     is_unknown = (labels < 0) | context.evidence.uncovered[context.patterns.of_item]
     confidence = np.where(settled, 1, np.where(is_unknown, np.nan, _chances(context, labels)))
     return TrainingLabels(labels, sources, original, reasons, confidence, int(offset.sum()))
+
+
+def _next_to_review(context: Context, final: Final) -> Bools:
+    chosen = np.zeros(context.task.n_items, dtype=bool)
+    rows = reviews_to_pass(final.basis, final.answered, targets_of(context))
+    chosen[[] if rows is None else rows] = True
+    return chosen
 
 
 def _chances(context: Context, labels: Ints) -> Floats:

@@ -69,8 +69,13 @@ def blank_sheet(
     purpose: layout.Purpose,
     design_id: str,
     n_double: int = 0,
+    *,
+    counts_as: layout.Purpose | None = None,
 ) -> BlankSheet:
-    """`items` are from `item_rows`, in their final order. The first `n_double` get two people."""
+    """`items` are from `item_rows`, in their final order. The first `n_double` get two people.
+
+    A sheet looks like one of its `purpose`, though its labels may count as another's.
+    """
     people = (layout.REVIEW,) if purpose == layout.REVIEW else layout.PEOPLE[: 1 + bool(n_double)]
     if len(tasks) > 1 and layout.TASK not in items:
         questions = {task.name: layout.answers_to(task.labels, purpose) for task in tasks}
@@ -78,7 +83,7 @@ def blank_sheet(
         questions = {"": layout.answers_to((one for task in tasks for one in task.labels), purpose)}
     columns = {f"{who}_{task}" if task else who: task for who in people for task in questions}
     times = ["twice"] * n_double + ["once"] * (items.height - n_double)
-    codes = [f"{purpose}-{design_id}-{one}" for one in layout.fingerprints(items[KEY])]
+    codes = [f"{counts_as or purpose}-{design_id}-{one}" for one in layout.fingerprints(items[KEY])]
     rows = items.drop(KEY).with_columns(
         *(pl.lit(None, pl.String).alias(name) for name in columns),
         *([pl.Series(layout.TIMES, times)] if n_double else []),
@@ -157,11 +162,10 @@ def text_gives_labels_away(task: TaskTable) -> bool:
     if task.text_column is None:
         return False
     texts = task.items[task.text_column].head(_N_READ).cast(pl.String).fill_null("")
+    found, names = [_words(text[-1000:]) for text in texts], [*map(_words, task.labels)]
     for answers in task.with_role("llm"):
-        pairs = zip(texts, answers.dense(task.n_items), strict=False)
-        named = [
-            _words(task.labels[code]) <= _words(text[-1000:]) for text, code in pairs if code >= 0
-        ]
+        pairs = zip(found, answers.dense(task.n_items), strict=False)
+        named = [names[code] <= own for own, code in pairs if code >= 0]
         if len(named) >= _FEWEST_READ and sum(named) > _NEARLY_ALL * len(named):
             return True
     return False

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -47,13 +48,11 @@ def design_of(
         sources = {name for one in draw.contexts for name in label_sources(one.task, one.study)}
         pool = Pool(
             tasks=tuple(context.task.name for context in draw.contexts),
-            digest=_digest(keys),
             strata=tuple(
                 Stratum(name=name, n_items=n_items, n_labelled=n_labelled, n_drawn=n_drawn)
                 for name, n_items, n_labelled, n_drawn in zip(draw.names, *counts, strict=True)
             ),
-            items=base64.b64encode(zlib.compress(states.tobytes())).decode(),
-            keys=base64.b64encode(_checksums(keys).tobytes()).decode() if has_order else None,
+            **saved_items(keys, states) | ({} if has_order else {"keys": None}),
             order=(*(old.order if old else ()), *(prints[turn] for turn in turns)) * has_order,
             text_column=column,
             texts=(*(old.texts if old else ()), *text_checksums(task, column, new[turns])),
@@ -63,6 +62,15 @@ def design_of(
         identity.update(repr(pool.tasks).encode() + pool.digest.encode() + states.tobytes())
         pools.append(pool)
     return Design(format=FORMAT, id=identity.hexdigest()[:8], seed=seed, pools=tuple(pools))
+
+
+def saved_items(keys: pl.Series, states: Ints) -> dict[str, Any]:
+    """A pool's fields by which `states_in` finds these again. Both are in the order of the keys."""
+    return {
+        "digest": _digest(keys),
+        "items": base64.b64encode(zlib.compress(states.astype("<u4").tobytes())).decode(),
+        "keys": base64.b64encode(_checksums(keys).tobytes()).decode(),
+    }
 
 
 def text_checksums(task: TaskTable, column: str | None, rows: Ints) -> list[int]:
@@ -94,6 +102,11 @@ def load_design(path: Path) -> Design:
         for pool in design.pools:
             n_items = len(_states(pool))
             if pool.keys and len(pool.keys) != -(-4 * n_items // 3) * 4:
+                raise damaged
+            if (
+                pool.fixed
+                and _states(pool).max(initial=0) // 3 >= pool.fixed.codes(n_items).shape[1]
+            ):
                 raise damaged
     except (ValueError, RecursionError, zlib.error):
         raise damaged from None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from annotaudit.candidates import KINDS, is_learnt
+from annotaudit.candidates import FINAL, KINDS, is_learnt
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.context import Context
 from annotaudit.history.recall import with_past
@@ -46,7 +46,7 @@ class Forecast(NamedTuple):
 def contexts_to_draw_on(dataset: Dataset, path: Path | None, is_review: bool) -> list[Context]:
     stored = {answers.name for task in dataset.tasks for answers in task.with_role("llm")}
     wanted = train_on_by_task(dataset.study, [task.name for task in dataset.tasks])
-    if not is_review and any(is_learnt(name) and name not in stored for name in wanted.values()):
+    if not is_review and any(map(is_learnt, {*wanted.values()} - {FINAL, *stored})):
         # A learnt candidate changes with every label, and strata must not.
         dataset = replace(dataset, study=dataset.study.model_copy(update={"train_on": None}))
     if is_review or not stored or {*wanted.values()} - {None, *KINDS, *stored}:
@@ -109,7 +109,8 @@ def _allocation(design: Design, with_task: bool) -> str:
 
 def _outlook(forecast: Forecast, context: Context) -> str:
     subject = f"'{forecast.label}'" + (f" on {context.task.name}" if context.n_tasks > 1 else "")
-    now, then, max_miss = forecast.now, forecast.then, context.study.max_miss
+    now, then = forecast.now, forecast.then
+    max_miss = context.max_miss[context.task.labels.index(forecast.label)]
     if not forecast.is_given:
         interval = "the 95% interval of its prevalence should"
         if forecast.is_assumed:
@@ -163,7 +164,7 @@ def _forecast(context: Context, draw: Draw, pattern: Ints, said: Ints, label: in
     flagged = np.arange(n_cells) % 2 == 1
 
     # Until labels say otherwise: the accepted share is missed, and as many are falsely flagged.
-    max_miss, n_flagged = context.study.max_miss, sizes[flagged].sum()
+    max_miss, n_flagged = context.max_miss[label], sizes[flagged].sum()
     hidden = min(max_miss * n_flagged / max(sizes[~flagged].sum(), 1), max_miss)
     rates: Floats = np.where(flagged, 1 - max_miss, hidden or ASSUMED_PREVALENCE)
     # A stratum that is checked in full may have been picked by hand.

@@ -39,7 +39,7 @@ SPREADSHEETS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (*SPREADSHEETS, ".json")
 DESIGN_SUFFIX = ".design.json"
 SHEETS = {"sample": "to-label.csv", REVIEW: "to-repair.csv", "again": "second-look.csv"}
-SKIPPED_SHEET = "skipped.csv"
+SKIPPED_SHEET, ROUNDS_SHEET = "skipped.csv", "until-pass.csv"
 _CODED_SHARE = 0.9
 
 
@@ -83,14 +83,20 @@ def answer_columns(columns: Iterable[str]) -> list[str]:
 
 
 def drop_merged_review(sheet: Grid) -> None:
-    """A review sheet that was merged into the data must not become an annotator there."""
-    column = sheet.find(CODE)
+    """A review that was merged into the data must not become a part of the reference there."""
+    if not (column := sheet.find(CODE)):
+        return
+    is_review = sheet.text(column).str.contains("^repair-[0-9a-f]{8}-").fill_null(False)
     merged = [name for name in sheet.columns if name.split("_")[0] == REVIEW]
-    if column and merged and sheet.text(column).str.contains("^repair-[0-9a-f]{8}-").any():
-        sheet.frame = sheet.frame.drop(merged)
+    # The rounds of --until-pass have their reviews in a person's column.
+    mixed = [name for name in sheet.columns if name.startswith("human_") and not merged]
+    if is_review.any() and (merged or mixed):
+        kept = sheet.frame.drop(merged)
+        sheet.frame = kept.with_columns(pl.when(~is_review).then(name) for name in mixed)
         sheet.notes.append(
-            f"{sheet.name}: left out {listed(merged)}, since likely misses are no sample. To "
-            "export those labels, pass the review sheet as a file of its own."
+            f"{sheet.name}: left out {'the reviewed rows of ' * bool(mixed)}"
+            f"{listed(merged or mixed)}, since likely misses are no sample. To export those "
+            "labels, pass the review sheet as a file of its own."
         )
 
 

@@ -63,7 +63,7 @@ def _misses(views: Sequence[TaskView]) -> Chart | None:
         misses.READING + _left_out(len(cells)),
         rows,
         Table.of("", table),
-        rule=misses.accepted(judged[0].max_miss),
+        rule=misses.accepted(*judged),
     )
 
 

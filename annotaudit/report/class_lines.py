@@ -19,7 +19,7 @@ _DOUBTS = {
     "skipped-items": "the skipped items",
     "tuned-on-reference": "the unchecked rows",
 }
-_OF_VERSIONS = ("regression", "label-shift")
+_WITH_FIGURES = ("regression", "label-shift", "low-accuracy", "unsure-accuracy")
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _stated(view: TaskView, subject: Annotator, finding: Finding) -> str:
     if finding.id == "unanswered" and set(subject.unanswered) == {"tie"}:
         n_items = count(subject.unanswered["tie"], "item")
         return f"{view.who(subject.name)} gave no label to {n_items}, where the LLMs were tied"
-    if finding.id not in ("unanswered", "poor-partition", "poor-slice", *_DOUBTS, *_OF_VERSIONS):
+    if finding.id not in ("unanswered", "poor-partition", "poor-slice", *_DOUBTS, *_WITH_FIGURES):
         return title(finding)
     said = observation(finding)
     return (
@@ -150,7 +150,7 @@ def _share(cell: AnnotatorClass) -> str:
 
 def _doubt(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> str:
     """Why the evidence neither clears the class nor condemns it."""
-    miss, limit = cell.miss_rate.value, f"the accepted {as_typed(view.max_miss)}"
+    miss, limit = cell.miss_rate.value, f"the accepted {as_typed(view.max_miss[cell.label])}"
     if cell.n_reference == 0:
         if cell.share.value is None:
             return f"no answer of {view.who(subject.name)} was read as a label"
@@ -163,7 +163,7 @@ def _doubt(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> str:
         return f"{_precision(view, subject, cell)}, which is not surely the {least} asked for"
     if miss is None or cell.n_reference < FEW_ITEMS:
         return missed(view, cell) + ", on too few items to judge" * (miss is not None)
-    if miss > view.max_miss:
+    if miss > view.max_miss[cell.label]:
         return f"{missed(view, cell)}. That is over {limit}, but not surely so"
     return f"{missed(view, cell)}. That is within {limit}, but it could be well over"
 

@@ -20,6 +20,7 @@ OUTPUTS = (
     "train",
     "to-label",
     "to-review",
+    "until-pass",
     "answers",
     "rescored",
     "relabelled",

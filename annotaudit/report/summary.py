@@ -153,10 +153,16 @@ def basis(view: TaskView, *, note: bool = True) -> str:
 
 
 def limits(result: StoredResult) -> str:
-    precision = (
-        f" and a precision of {as_typed(result.min_precision)}" if result.min_precision else ""
+    own = dict.fromkeys(
+        f"{as_typed(one.max_miss)} for {named(one.label)}"
+        for task in result.tasks
+        for one in task.classes
+        if one.max_miss and one.max_miss != result.max_miss
     )
-    return f"a miss rate of {as_typed(result.max_miss)}{precision}"
+    parts = [f"a miss rate of {as_typed(result.max_miss)}" + f" ({joined([*own])})" * bool(own)]
+    parts += [f"a precision of {as_typed(least)}" for least in [result.min_precision] if least]
+    overall = [f"an overall accuracy of {as_typed(one)}" for one in [result.min_accuracy] if one]
+    return joined([*overall, *parts])
 
 
 def shared_basis(views: Sequence[TaskView]) -> str:

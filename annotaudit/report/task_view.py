@@ -23,7 +23,8 @@ class TaskView:
     ) -> None:
         self.task, self.findings, self.place = task, findings, place
         self.min_precision = result.min_precision
-        self.max_miss, self.provenance = result.max_miss, result.provenance
+        self.min_accuracy, self.provenance = result.min_accuracy, result.provenance
+        self.max_miss = {one.label: one.max_miss or result.max_miss for one in task.classes}
         self.n_tasks, self.every_task = len(result.tasks), [self]
         self.classes = {entry.label: entry for entry in task.classes}
         self.models = sorted(

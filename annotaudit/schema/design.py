@@ -1,7 +1,11 @@
 """The design that `sample` or `label` saves beside a sheet: how its items were drawn."""
 
+import base64
+import zlib
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from annotaudit.schema.base import Section
@@ -17,6 +21,24 @@ class Stratum(Section):
     n_drawn: int
 
 
+class Fixed(Section):
+    """What a check fixed before it was drawn. Its strata are runs of the order of review."""
+
+    level: float = Field(gt=0, lt=1)
+    """The one-sided level that it spends."""
+    names: tuple[str, ...]
+    labels: str
+    """Base64 of zlib of little-endian int16 positions in `names`, in the order of review: the
+    repair's labels, and then the LLMs'."""
+
+    def codes(self, n_items: int) -> NDArray[np.int16]:
+        content = zlib.decompressobj().decompress(base64.b64decode(self.labels), 4 * n_items + 1)
+        codes = np.frombuffer(content, "<i2").reshape(2, n_items)
+        if codes.min(initial=0) < -1 or codes.max(initial=0) >= len(self.names):
+            raise ValueError("a label has no name")
+        return codes
+
+
 class Pool(Section):
     """Items that were drawn together, for one task or for several that share them."""
 
@@ -26,7 +48,7 @@ class Pool(Section):
     strata: tuple[Stratum, ...]
     items: str
     """Base64 of zlib of a little-endian uint32 per item, in the order of the keys: three times
-    its stratum, plus 1 if it was labelled before or 2 if it was drawn."""
+    its stratum (for a check, its rank), plus 1 if it was labelled before or 2 if it was drawn."""
     keys: str | None = None
     """Base64 of a little-endian CRC-32 of each key, by which items are found among other rows."""
     order: tuple[str, ...] = ()
@@ -38,6 +60,7 @@ class Pool(Section):
     """The LLMs and the unused columns of labels at the first draw, by which a new one is known."""
     drawn_on: str | None = None
     """The one that was to be judged then."""
+    fixed: Fixed | None = Field(None, exclude_if=lambda fixed: fixed is None)
 
 
 class Look(Section):
@@ -53,11 +76,23 @@ class Look(Section):
     """How many items the look before this one expected the verdict to need in all."""
 
 
+class Goal(Section):
+    """What a round of --until-pass was drawn for."""
+
+    max_miss: float | tuple[str, ...]
+    min_precision: float
+    min_accuracy: float | None
+    number: int
+    n_later: int = 0
+    """About how many items the later rounds should have."""
+
+
 class Design(Section):
     format: Literal[1, 2, 3] = 1
-    """2 has looks, and 3 the keys, the order, the texts and the sources."""
+    """2 has looks, and 3 the keys, the order, the texts, the sources and the goal."""
     id: str
     """Also in each row of the sheet, which is how the two find each other."""
     seed: int
     pools: tuple[Pool, ...]
     looks: tuple[Look, ...] = Field((), exclude_if=lambda looks: not looks)
+    goal: Goal | None = Field(None, exclude_if=lambda goal: goal is None)

@@ -68,6 +68,8 @@ class TaskClass(Section):
     """How often one person misses what another found: the human ceiling."""
     n_hidden: Estimate
     """Items of the class, in the whole dataset, that the train-on annotator labelled otherwise."""
+    max_miss: float | None = None
+    """The miss rate that is accepted for it. None: the result's."""
 
 
 class LabelCount(Section):

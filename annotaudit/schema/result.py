@@ -5,6 +5,7 @@ from typing import Any, Literal
 from annotaudit.schema.base import Estimate, Finding, Section, Skipped, Verdict
 from annotaudit.schema.change import Change
 from annotaudit.schema.diagnosis import Diagnosis, Remedy
+from annotaudit.schema.final import FinalDataset, Milestone
 from annotaudit.schema.measures import (
     Agreements,
     Annotator,
@@ -75,6 +76,13 @@ class Task(Section):
     """Whether `export` corrects the labels by offsets."""
     n_more_labels: int | None = None
     """About how many more checked items should settle the classes that are not settled."""
+    final: FinalDataset | None = None
+    """With `--train-on final`."""
+    n_labels_to_pass: Estimate | None = None
+    """How many more labels `--until-pass` should take. The bounds are a range, and no 95%."""
+    hardest_label: str | None = None
+    """The label whose limit takes the most labels to meet. None: the accuracy does."""
+    way_to_pass: tuple[Milestone, ...] = ()
     second_look: bool = False
     """Whether one person's stray flags could explain the fail."""
 
@@ -88,6 +96,7 @@ class StoredResult(Section):
     verdict: Verdict
     max_miss: float
     min_precision: float | None = None
+    min_accuracy: float | None = None
     findings: tuple[Finding, ...]
     """Worst first."""
     tasks: tuple[Task, ...]

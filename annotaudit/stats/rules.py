@@ -81,6 +81,11 @@ LOWEST_MASS = 0.1
 # Repair.
 FEWEST_TO_REPAIR = 30
 REPAIR_LEVEL = 0.005
+# The folds learn from each other's items, so held-out ones count for this much each.
+CROSS_VALIDATED = 0.75
+
+# The part of the level that is left which a fresh check spends. A second one gets the rest.
+FIRST_CHECK_SHARE = 0.9
 
 # Corrected regression: checked items in all, for each term and of each class, and their groups.
 FEWEST_TO_REGRESS = 50
@@ -165,9 +170,20 @@ def precision_verdict(precision: Interval | None, n_given: float, least: float) 
         return "not-enough-data"
     if precision.high < least:
         return "flag"
-    floor = max(failing_precision(least), least - PRECISION_MARGIN)
-    is_clear = round(precision.value, 9) >= least and precision.low > floor
+    is_clear = round(precision.value, 9) >= least and precision.low > clearing_precision(least)
     return "clear" if is_clear else "not-enough-data"
+
+
+def accuracy_verdict(accuracy: Interval | None, least: float) -> RateVerdict:
+    """It has no margin."""
+    if accuracy is None or accuracy.low < least <= accuracy.high:
+        return "not-enough-data"
+    return "flag" if accuracy.high < least else "clear"
+
+
+def clearing_precision(least: float) -> float:
+    """How low the lower bound of an accepted precision may reach."""
+    return max(failing_precision(least), least - PRECISION_MARGIN)
 
 
 def failing_precision(least: float) -> float:

@@ -7,7 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
+from annotaudit.spelling import fold
 from annotaudit.study.fields import Assignments, NameOrNames, Options, Text, as_text, option
+
+MAX_MISS = 0.30
 
 
 def prior_shares(prior: str) -> dict[str, float] | None:
@@ -69,11 +72,31 @@ def _checked_notes(assignments: tuple[str, ...]) -> tuple[str, ...]:
     return assignments
 
 
+def _miss_rates(value: Any) -> Any:
+    """One plain rate stays a number."""
+    if isinstance(value, Mapping):
+        value = [f"{as_text(label)}={rate}" for label, rate in value.items()]
+    given = [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
+    try:
+        rates = _by_label(given)
+    except ValueError:
+        rates = {}
+    if not rates or not all(0 < rate < 1 for rate in rates.values()):
+        raise ValueError("give a rate between 0 and 1, as in 0.2, or a label's own, as in Yes=0.1")
+    return rates[""] if [*rates] == [""] else tuple(given)
+
+
+def _by_label(rates: Sequence[str]) -> dict[str, float]:
+    """A plain rate is under "". A later one wins."""
+    pairs = (one.rpartition("=") for one in rates)
+    return {label.strip(): float(rate) for label, _, rate in pairs}
+
+
 class JudgingOptions(Options):
     train_on: NameOrNames = option(
         None,
         "[TASK=]NAME",
-        "Whose labels to judge and export: an LLM, vote, any-flag, dawid-skene or repaired. "
+        "Whose labels to judge and export: an LLM, vote, any-flag, dawid-skene, repaired or final. "
         "Default: the only LLM, or vote; for compare, the winner.",
         many=True,
     )
@@ -83,8 +106,14 @@ class JudgingOptions(Options):
     tries: int | None = option(
         None, "N", "How many versions the checked items have judged. Default: counted.", ge=1
     )
-    max_miss: float = option(
-        0.30, "RATE", "The miss rate that you accept. Default: 0.30.", gt=0, lt=1
+    max_miss: Annotated[float | tuple[str, ...], BeforeValidator(_miss_rates)] = option(
+        MAX_MISS,
+        "[LABEL=]RATE",
+        "The miss rate that you accept, for one label or for all the others. Default: 0.30.",
+        many=True,
+    )
+    min_accuracy: float | None = option(
+        None, "RATE", "The accuracy that a pass must show, with 95% confidence.", gt=0, lt=1
     )
     min_precision: float = option(
         0.5,
@@ -119,3 +148,15 @@ class JudgingOptions(Options):
     )
     seed: int = option(0, "N", "The random seed. Default: 0.", ge=0)
     examples: bool = option(True, "", "Keep all item text out of every output.")
+
+
+def miss_rates(study: JudgingOptions) -> tuple[float, dict[str, float]]:
+    """The rate for any other label, and the labels that have their own."""
+    rates = {"": study.max_miss} if isinstance(study.max_miss, float) else _by_label(study.max_miss)
+    return rates.pop("", MAX_MISS), rates
+
+
+def miss_limits(study: JudgingOptions, labels: Sequence[str]) -> dict[str, float]:
+    usual, own = miss_rates(study)
+    folded = {fold(label): rate for label, rate in own.items()}
+    return {label: own.get(label, folded.get(fold(label), usual)) for label in labels}

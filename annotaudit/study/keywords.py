@@ -44,7 +44,8 @@ class CommonKeywords(TypedDict, total=False):
     train_on: Pairs | None
     baseline: FileName | None
     tries: int | None
-    max_miss: float | None
+    max_miss: float | Sequence[float | str] | Pairs | None
+    min_accuracy: float | None
     min_precision: float | None
     trust_reference: bool | None
     random_sample: bool | int | None

@@ -13,6 +13,17 @@ function showEnding(tone, eyebrow, title, parts, below = []) {
   if (place.key === null) heading.focus({ preventScroll: true });
 }
 
+// A large dataset takes a while, and the page must not look stuck.
+function waiting() {
+  const bar = make("progress", { ariaLabel: "Working", hidden: true }), clock = make("p", { className: "quiet" });
+  const start = Date.now(), timer = setInterval(() => {
+    if (!bar.isConnected) return clearInterval(timer);
+    bar.hidden = false;
+    clock.textContent = `Working through the dataset: ${Math.round((Date.now() - start) / 1000)} s so far.`;
+  }, 1000);
+  return [bar, clock];
+}
+
 async function reachEnd() {
   if (unsaved().length) {
     end.version = null;
@@ -20,7 +31,7 @@ async function reachEnd() {
   }
   if (end.version === sheet.version + sheet.beside) return;
   const version = (end.version = sheet.version + sheet.beside);
-  showEnding("", tally(), "Checking…", [line("Your answers are saved.")]);
+  showEnding("", tally(), "Checking…", [line("Your answers are saved."), ...waiting()]);
   try {
     const screen = await post("ending", { stop: end.stoppedAt === sheet.version });
     if (end.version === version) SCREENS[screen.kind](screen);
@@ -40,7 +51,7 @@ function showFailure(title, error, act) {
 }
 
 async function anotherRound() {
-  showEnding("", tally(), "Drawing the next items…", []);
+  showEnding("", tally(), "Drawing the next items…", waiting());
   try {
     await post("round", { n_items: sheet.items.length });
     askAgain();
@@ -111,17 +122,22 @@ const SCREENS = {
       end.stoppedAt = sheet.version;
       askAgain();
     };
-    const later = screen.nNeeded > screen.nRound && ` The next round has ${number(screen.nRound)}, and may be enough.`;
-    showEnding("", tally(), sheet.isFirst ? "No verdict yet" : "Your part is done", [
+    const later = screen.nNeeded > screen.nRound && ` The next round has ${number(screen.nRound)}${settings.untilPass ? "" : ", and may be enough"}.`;
+    const need = `about ${count(screen.nNeeded, "more label")}`, canReturn = settings.untilPass && skipped().length;
+    if (settings.untilPass) byId("progress").max = sheet.items.length + screen.nNeeded;
+    showEnding("", tally(), !sheet.isFirst ? "Your part is done" : settings.untilPass ? "No pass yet" : "No verdict yet", [
       ...settling(screen),
       screen.news && line(`${screen.news} Stop here for the command that judges it.`),
       screen.hasUncovered && line("Some rows are unlike those that were checked, or were added since. The next round starts with them."),
-      line(`These labels leave it open. A verdict needs about ${count(screen.nNeeded, "more label")}.`, sheet.isFirst && later),
+      line(settings.untilPass ? `A pass should take ${need}.` : `These labels leave it open. A verdict needs ${need}.`, sheet.isFirst && later),
+      screen.advice && line(screen.advice),
+      canReturn && line("A pass must count each skipped item as an error, so your best answer saves labels."),
       !sheet.isFirst && line("Another round is for ", make("bdi", {}, screen.for), " to start."),
       actions(
         sheet.isFirst && button(`Label another round of ${number(screen.nRound)}`, anotherRound, screen.nDiffer ? "" : "primary"),
+        canReturn && returnToSkipped(""),
         button("Stop here", stop)),
-    ], [waysBack()]);
+    ], [waysBack(canReturn)]);
   },
 
   verdict(screen) {
@@ -136,8 +152,9 @@ const SCREENS = {
     const report = screen.report && make(
       "a", { className: `button ${first.length || wayOut || isRoundFirst ? "" : "primary"}`, href: `report${location.search}`, target: "_blank" }, "Open the report");
     const more = sheet.isFirst && screen.nRound && button(`Label another round of ${number(screen.nRound)}`, anotherRound, isRoundFirst ? "primary" : "");
-    const about = isReview ? [line("The export takes your labels in place of the model's. They change no estimate.")] : [
+    const about = isReview ? [line("The export takes your labels in place of the model's. They change no figure of the model's.")] : [
       line(MEANINGS[tone](subject)),
+      ...screen.promises.map((text) => line(text)),
       screen.news && line(screen.news),
       isSeveral && make("ul", { className: "verdicts" }, ...verdicts),
       findings.length && make("ul", {}, ...findings),
@@ -146,7 +163,7 @@ const SCREENS = {
     ];
     showEnding(isReview ? "" : tone, isReview ? tally() : `${tally()} · Verdict`, isReview ? "The review is done" : words, [
       ...about,
-      screen.nRound && line(`A firm verdict${isSeveral ? " on every task" : ""} would take about ${count(screen.nNeeded, "more label")}.`),
+      screen.nRound && line(`${settings.untilPass ? "A pass" : "A firm verdict"}${isSeveral ? " on every task" : ""} would take about ${count(screen.nNeeded, "more label")}.`),
       screen.remark && line(screen.remark),
       actions(wayOut, isRoundFirst && more, report || button("Try again", askAgain), !isRoundFirst && more),
       quiet(screen.report && `It is saved as ${screen.report}. You can stop the command now, with Ctrl+C.`),

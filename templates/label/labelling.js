@@ -135,9 +135,9 @@ function outlook(nOpen) {
   if (settings.mode === "again") return `${number(nOpen)} more to label.`;
   if (!sheet.isFirst) return `${number(nOpen)} more to label, as a second opinion.`;
   const nLater = Math.max((sheet.expected ?? 0) - sheet.items.length, 0);
-  const need = `About ${count(nOpen + nLater, "more label")} to a verdict`;
+  const need = `About ${count(nOpen + nLater, "more label")} to a ${settings.untilPass ? "pass" : "verdict"}`;
   if (!sheet.expected) return `${need}, at best.`;
-  return nLater ? `${need}. Next check in ${number(nOpen)}.` : `${need}.`;
+  return nLater ? `${need}. ${settings.untilPass ? "This round ends" : "Next check"} in ${number(nOpen)}.` : `${need}.`;
 }
 
 function questionsOf(item) {

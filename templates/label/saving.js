@@ -117,7 +117,8 @@ function showSaving() {
   const isStuck = Boolean(sheet.trouble && nUnsaved);
   byId("saved").textContent = `${number(nSaved)} saved${isStuck ? `, ${number(nUnsaved)} not saved` : ""}`;
   byId("saved").className = isStuck ? "fail" : "";
-  byId("progress").max = sheet.items.length || 1;
+  // With --until-pass, the bar is for the whole way.
+  byId("progress").max = Math.max(sheet.items.length, (settings.untilPass && sheet.expected) || 1);
   byId("progress").value = sheet.items.filter((item) => item.saved.skipped || isLabelled(item, item.saved)).length;
   byId("trouble").hidden = !sheet.trouble;
   const title = isStuck ? `${count(nUnsaved, "answer")} not saved.` : place.key === null ? "" : "Labelling is paused.";

@@ -6,14 +6,16 @@ from importlib import import_module
 
 import numpy as np
 
-from annotaudit.candidates import KINDS, VOTE, spoken
+from annotaudit.candidates import FINAL, KINDS, VOTE, spoken
 from annotaudit.checks.candidate import Candidate, Learnt
 from annotaudit.checks.context import Context
 from annotaudit.checks.reference.patterns import Patterns, find_patterns
 from annotaudit.checks.versions.tuning import gather_untuned
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
+from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Ints, generator
 from annotaudit.stats.choices import effective_number
+from annotaudit.study.judging import miss_rates
 from annotaudit.study.study import train_on_by_task
 from annotaudit.table import Dataset, TaskTable
 
@@ -21,17 +23,18 @@ _MOST_COMPARED = 5000
 
 
 def make_contexts(dataset: Dataset) -> list[Context]:
+    _check_limits(dataset)
     names, contexts, reasons = [task.name for task in dataset.tasks], [], {}
     for task in dataset.tasks:
         context = make_context(task, dataset)
-        if (name := context.wanted or "") in KINDS and name not in context.candidates:
+        if (name := context.wanted or "") in KINDS and name not in (FINAL, *context.candidates):
             made = with_candidate(context, name)
             context, reasons[name] = (context, made) if isinstance(made, str) else (made, "")
         judged = name if name in context.candidates else context.train_on
         contexts.append(replace(context, train_on=judged))
     for name in dict.fromkeys(one.wanted for one in contexts if one.wanted):
         asked = [one for one in contexts if one.wanted == name]
-        if not any(one.train_on == name for one in asked):
+        if not any(one.train_on == name or one.judges_final for one in asked):
             raise _no_such_candidate(name, reasons.get(name), asked, names)
     return contexts
 
@@ -65,6 +68,16 @@ def with_candidate(context: Context, name: str) -> Context | str:
     context = context.on(finer, context.patterns.of_item[item])
     candidate = Candidate(name, made.labels[item], learnt=made)
     return replace(context, candidates=context.candidates | {name: candidate})
+
+
+def _check_limits(dataset: Dataset) -> None:
+    labels = list(dict.fromkeys(label for task in dataset.tasks for label in task.labels))
+    for name in miss_rates(dataset.study)[1]:
+        if fold(name) not in map(fold, labels):
+            raise AnnotauditError(
+                f"--max-miss names '{name}', which is none of the labels {listed(labels, 8)}."
+                f"{did_you_mean(name, labels)} If it is a class, list every class with --labels."
+            )
 
 
 def _n_choices(patterns: Patterns, seed: int) -> float:
@@ -112,7 +125,7 @@ def context_notes(contexts: Sequence[Context]) -> Iterator[str]:
     tasks: dict[tuple[str, str], list[str]] = {}
     for context in contexts:
         wanted, name = context.wanted, context.train_on
-        if wanted and name and wanted not in (name, VOTE):
+        if wanted and name and wanted not in (name, VOTE, FINAL):
             stand_in = spoken(name) if context.is_derived(name) else f"'{name}'"
             tasks.setdefault((wanted, stand_in), []).append(context.task.name)
     for (wanted, stand_in), own in tasks.items():

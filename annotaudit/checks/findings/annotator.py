@@ -7,16 +7,17 @@ import numpy as np
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.answers import count_codes, standing_for_all
 from annotaudit.checks.measures.measured import Judged, Measured, Survivors
-from annotaudit.checks.measures.misses import Miss
 from annotaudit.findings import (
     CIRCULAR_REFERENCE,
     CONSTANT_OUTPUT,
     FALLBACK_COLLAPSE,
+    LOW_ACCURACY,
     LOW_PRECISION,
     MINORITY_MISS,
     OVER_FLAGGING,
     POOR_PARTITION,
     UNANSWERED,
+    UNSURE_ACCURACY,
 )
 from annotaudit.interval import Interval
 from annotaudit.phrases import as_typed, count, percent, span
@@ -41,6 +42,7 @@ def model_findings(measured: Measured, model: Judged, survivors: Survivors) -> l
     a_miss_fails = any(f.severity == "fail" for f in found)
     found += _collapse(measured, model, survivors, a_miss_fails)
     found += _low_precision(measured, model, survivors)
+    found += _accuracy(measured.context, model)
     found += _constant_output(measured.context, model.name, a_miss_fails)
     found += _unanswered(measured.context, model)
     found += _poor_partitions(measured, model)
@@ -50,7 +52,7 @@ def model_findings(measured: Measured, model: Judged, survivors: Survivors) -> l
 
 def may_be_slips(measured: Measured, model: Judged, label: int) -> bool:
     """Whether one person's stray flags could account for the misses beyond the limit."""
-    miss, limit = model.misses[label], measured.context.study.max_miss
+    miss, limit = model.misses[label], measured.context.max_miss[label]
     is_one_person = miss.evidence == "under-use" and not miss.rests_on_weights
     if not is_one_person or miss.rate is None or miss.n_missed == miss.n_reference:
         return False
@@ -102,7 +104,7 @@ def _class_findings(measured: Measured, model: Judged, survivors: Survivors) -> 
             fallback=task.labels[label],
             n_missed=miss.n_missed,
             n_reference=miss.n_reference,
-            rate=_rate_clause(measured, model, miss),
+            rate=_rate_clause(measured, model, label),
         )
 
     for label, miss in enumerate(model.misses):
@@ -152,12 +154,22 @@ def _low_precision(measured: Measured, model: Judged, survivors: Survivors) -> I
         )
 
 
+def _accuracy(context: Context, model: Judged) -> Iterator[Finding]:
+    rate, verdict, least = model.accuracy.rate, model.accuracy.verdict, context.study.min_accuracy
+    if least and rate and verdict != "clear":
+        kind = LOW_ACCURACY if verdict == "flag" else UNSURE_ACCURACY
+        yield kind.on(
+            context.task.name, annotator=model.name, rate=span(rate), limit=as_typed(least)
+        )
+
+
 def _population(context: Context) -> str:
     return "the covered rows" if context.evidence.uncovered.any() else "the whole dataset"
 
 
-def _rate_clause(measured: Measured, model: Judged, miss: Miss) -> str:
-    accepted = f"over the accepted {as_typed(measured.context.study.max_miss)}"
+def _rate_clause(measured: Measured, model: Judged, label: int) -> str:
+    miss = model.misses[label]
+    accepted = f"over the accepted {as_typed(measured.context.max_miss[label])}"
     if miss.rate is None:
         return ""
     if miss.n_reference and abs(miss.n_missed / miss.n_reference - miss.rate.value) < 0.005:

@@ -57,17 +57,20 @@ def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
     if model is None or not n_checked or not n_left or not model.comparison.covers_dataset:
         return None
     growths = []
-    for miss in model.misses:
+    for miss, max_miss in zip(model.misses, context.max_miss, strict=True):
         has_misses, has_precision = is_settled(miss)
         if not has_misses:
             rate = rules.at_level(miss.rate, context.clearing_level(model.name))
-            growths.append(_growth(rate, miss.n_reference, miss_verdict, study.max_miss))
+            growths.append(_growth(rate, miss.n_reference, miss_verdict, max_miss))
         elif not has_precision and miss.verdict != "flag":
             rate, n_given = (
                 rules.at_level(miss.precision.rate, context.clearing_level(model.name)),
                 miss.precision.n_given,
             )
             growths.append(_growth(rate, n_given, precision_verdict, study.min_precision))
+    if study.min_accuracy and model.accuracy.verdict == "not-enough-data":
+        rate = rules.at_level(model.accuracy.rate, 2 * context.clearing_level(model.name))
+        growths.append(_growth(rate, n_checked, _accuracy_verdict, study.min_accuracy))
     if is_uncovered:
         # What the covered rows need is known better once these have a sample of their own.
         rarest = min((miss.prevalence.value for miss in model.misses if miss.prevalence), default=0)
@@ -79,6 +82,10 @@ def more_labels_needed(measured: Measured, is_uncovered: bool) -> int | None:
         return None
     step = max(10 ** int(np.log10(n_more)) // 2, _FEWEST_MORE)
     return int(min(np.ceil(n_more / step) * step, n_left))
+
+
+def _accuracy_verdict(rate: Interval | None, _: float, least: float) -> RateVerdict:
+    return rules.accuracy_verdict(rate, least)
 
 
 def _growth(

@@ -26,7 +26,7 @@ def class_verdicts(
         zip(measured.context.task.labels, model.misses, strict=True)
     ):
         own = [finding for finding in findings if finding.label == name]
-        grounds = _grounds([finding for finding in own if CATALOGUE[finding.id].marks_class])
+        grounds = grounds_of([finding for finding in own if CATALOGUE[finding.id].marks_class])
         # The fallback itself is found, but it also holds what was missed.
         if any(finding.id in ("fallback-collapse", "constant-output") for finding in own):
             grounds.append("warn")
@@ -43,10 +43,10 @@ def class_verdicts(
 def overall_verdict(measured: Measured, findings: list[Finding], classes: list[Verdict]) -> Verdict:
     if measured.context.evidence.kind == "none":
         return "unverified"
-    return worst([*_grounds(findings), *classes])
+    return worst([*grounds_of(findings), *classes])
 
 
-def _grounds(findings: list[Finding]) -> list[Verdict]:
+def grounds_of(findings: list[Finding]) -> list[Verdict]:
     return [
         "unverified" if CATALOGUE[finding.id].is_doubt else finding.severity
         for finding in findings

@@ -45,7 +45,7 @@ def model_section(
         AnnotatorClass(
             label=context.task.labels[label],
             n_labelled=int(given[label]),
-            share=_share(given, label),
+            share=share_of(given, label),
             n_reference=miss.n_reference,
             n_missed=miss.n_missed,
             miss_rate=estimate(miss.rate, miss.why_undefined),
@@ -68,12 +68,12 @@ def model_section(
         verdict=verdict,
         n_answered=int(given.sum()),
         unanswered=unanswered,
-        fallback_rate=_share(given, measured.fallback_label),
+        fallback_rate=share_of(given, measured.fallback_label),
         fallback_use=model.collapse.use if model.collapse else None,
         classes=classes,
         raw_answers=commonest_raw_answers(context, answers) if answers else (),
-        confusion=_confusion(context.task.labels, counts),
-        accuracy=estimate(units.rate(truth == model.matched.said).interval, reason),
+        confusion=confusion_table(context.task.labels, counts),
+        accuracy=estimate(model.accuracy.rate, reason),
         baseline_accuracy=baseline,
         macro_f1=estimate(found.macro_f1, reason),
         cohen_kappa=estimate(found.cohen_kappa, no_kappa),
@@ -98,7 +98,7 @@ def _reference_section(measured: Measured, answers: Answers, in_detail: bool) ->
         AnnotatorClass(
             label=name,
             n_labelled=int(given[label]),
-            share=_share(given, label),
+            share=share_of(given, label),
             n_reference=0,
             n_missed=0,
             miss_rate=_IS_REFERENCE,
@@ -115,7 +115,7 @@ def _reference_section(measured: Measured, answers: Answers, in_detail: bool) ->
         verdict=None,
         n_answered=int(given.sum()),
         unanswered=({"missing": n_missing} if n_missing else {}) | statuses,
-        fallback_rate=_share(given, measured.fallback_label),
+        fallback_rate=share_of(given, measured.fallback_label),
         accuracy=_IS_REFERENCE,
         baseline_accuracy=_IS_REFERENCE,
         macro_f1=_IS_REFERENCE,
@@ -124,7 +124,7 @@ def _reference_section(measured: Measured, answers: Answers, in_detail: bool) ->
     )
 
 
-def _share(given: Ints, label: int | None) -> Estimate:
+def share_of(given: Ints, label: int | None) -> Estimate:
     if label is None:
         return NO_FALLBACK
     return estimate(wilson(given[label], given.sum()), "gave no labels")
@@ -138,7 +138,7 @@ def _confusion_counts(comparison: Comparison, n_labels: int) -> Ints:
     return totals(cells, plain.units.counts, n_labels**2).astype(int).reshape(n_labels, n_labels)
 
 
-def _confusion(labels: Sequence[str], counts: Ints) -> dict[str, dict[str, int]]:
+def confusion_table(labels: Sequence[str], counts: Ints) -> dict[str, dict[str, int]]:
     with_zeros = len(labels) <= _MOST_LABELS_WITH_ZEROS
     return {
         label: {given: n for given, n in zip(labels, row, strict=True) if n or with_zeros}

@@ -56,6 +56,7 @@ def class_sections(measured: Measured) -> tuple[TaskClass, ...]:
                     "needs 10 items of the class that two or more people labelled",
                 ),
                 n_hidden=estimate(miss.n_hidden, why_unknown) if miss else no_llm,
+                max_miss=context.max_miss[label],
                 **{field: getattr(agreement, field, alone) for field in _AGREEMENT_FIELDS},
             )
         )

@@ -85,9 +85,9 @@ def _survives_uncovered(context: Context, name: str, label: int, miss: Miss) -> 
     rate = rate and Interval(*(bound + (1 - bound) * shift for bound in rate))
     precision = precision and Interval(*(bound * kept for bound in precision))
     # Where people do no better, there is no limit to hold, and the rate may move by the margin.
-    margin = rules.clearing_margin(study.max_miss)
+    margin = rules.clearing_margin(context.max_miss[label])
     return (
-        rules.miss_verdict(rate, np.inf, study.max_miss) == "clear"
+        rules.miss_verdict(rate, np.inf, context.max_miss[label]) == "clear"
         or (miss.verdict != "clear" and shift <= margin)
     ) and (
         rules.precision_verdict(precision, np.inf, study.min_precision) == "clear"

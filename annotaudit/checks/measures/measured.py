@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from annotaudit.checks.context import Context
+from annotaudit.checks.measures.accuracy import Accuracy, measure_accuracy
 from annotaudit.checks.measures.agreement import measure_agreement
 from annotaudit.checks.measures.answers import asked
 from annotaudit.checks.measures.collapse import Collapse, check_collapse
@@ -34,6 +35,7 @@ class Judged:
     matched: Matched
     """The weighted items that the overall figures rest on."""
     why_no_figure: str
+    accuracy: Accuracy
     quality: Overall
     misses: list[Miss]
     doubts: list[set[Doubt]]
@@ -78,14 +80,16 @@ def judge(context: Context, name: str) -> Judged:
     matched = matched.where((matched.reference >= 0) & comparison.covers_dataset)
     scale = None if context.task.scale is None else np.array(context.task.scale)
     rng, fallback = context.rng(name, "quality"), context.fallback
+    accuracy, doubts = measure_accuracy(context, name, matched), find_doubts(context, name, misses)
     return Judged(
         name,
         comparison,
         matched,
         why_undefined(context, comparison.covers_dataset, _TOO_FEW),
+        accuracy,
         quality(matched.reference, matched.said, matched.units, context.n_labels, rng, scale),
         misses,
-        find_doubts(context, name, misses),
+        [own | {accuracy.doubt} if accuracy.doubt else own for own in doubts],
         check_collapse(context, comparison, fallback, misses) if fallback else None,
         asked(context, name),
     )

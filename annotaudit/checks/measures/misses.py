@@ -74,7 +74,7 @@ def _measure(
     context: Context, name: str, first: Matched, label: int, rng: np.random.Generator
 ) -> Miss:
     comparison, clearing = context.comparison(name), context.clearing_level(name)
-    plain, weighted, max_miss = comparison.plain, comparison.weighted, context.study.max_miss
+    plain, weighted, max_miss = comparison.plain, comparison.weighted, context.max_miss[label]
     in_class = plain.reference == label
     n_missed = round(plain.units.total(in_class & (plain.said != label)))
     n_class = plain.units.total(plain.shares(label))

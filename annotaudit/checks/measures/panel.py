@@ -42,10 +42,12 @@ def judge_panel(context: Context, label: int, agreement: Agreement, is_fallback:
     miss_rate = units.rate(1 - said, shares).interval
     false_flags = units.rate(said, 1 - shares).interval
     missed_by_all = units.rate(flags == 0, shares * (n_answers >= 2)).interval
-    misses = miss_verdict(rules.at_level(miss_rate, context.level), n_class, context.study.max_miss)
+    misses = miss_verdict(
+        rules.at_level(miss_rate, context.level), n_class, context.max_miss[label]
+    )
     if misses == "flag" and context.evidence.by_reference:
         counted = replace(units, weights=None).rate(1 - said, shares).interval
-        if miss_verdict(counted, n_class, context.study.max_miss) != "flag":
+        if miss_verdict(counted, n_class, context.max_miss[label]) != "flag":
             misses = "not-enough-data"
     # The misses carry the proof, so the estimates of agreement need only fit the picture.
     looks_agreed = (raw.value or 0) >= rules.ILLUSION_RAW and (kappa.value or 0) < rules.LOW_KAPPA

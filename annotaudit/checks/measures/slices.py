@@ -101,7 +101,7 @@ def _poor(measured: Measured, name: str, parts: dict[str, list[_Part]]) -> Itera
                 n_missed=miss.n_missed,
                 n_reference=miss.n_reference,
                 rate=span(miss.rate),
-                limit=as_typed(context.study.max_miss),
+                limit=as_typed(context.max_miss[label]),
             )
 
 

@@ -1,6 +1,6 @@
 """The figures that stand beside a recovery verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -61,9 +61,10 @@ def quality(
     )
 
 
-def meets_max_miss(quality: Quality, max_miss: float) -> bool | None:
+def meets_max_miss(quality: Quality, limits: Mapping[str, float]) -> bool | None:
     return all_clear(
-        miss_verdict(one.miss_rate.interval, one.n_reference, max_miss) for one in quality.classes
+        miss_verdict(one.miss_rate.interval, one.n_reference, limits[one.label])
+        for one in quality.classes
     )
 
 

@@ -26,7 +26,7 @@ from annotaudit.stats.offsets import apply_offsets
 from annotaudit.stats.recovery import assess_offsets
 from annotaudit.stats.rules import LOWEST_MASS, VERIFIED
 from annotaudit.study import Study
-from annotaudit.study.judging import prior_shares
+from annotaudit.study.judging import miss_limits, prior_shares
 from annotaudit.study.study import for_task
 from annotaudit.table import ITEM, MISSING, Scores, TaskTable
 
@@ -97,7 +97,9 @@ def check_recovery(
         n_recovered=int((gained & (truth == missed)).sum()),
         n_mended=int(is_mended.sum()),
         n_false_flags_added=int((gained & (truth != missed)).sum()),
-        meets_max_miss=meets_max_miss(corrected, study.max_miss) if is_covered else None,
+        meets_max_miss=meets_max_miss(corrected, miss_limits(study, task.labels))
+        if is_covered
+        else None,
         stored_match=match,
         closer=rerun_advice(task, scores, match),
         label_mass=label_mass(scores),
@@ -111,7 +113,9 @@ def check_recovery(
         split_verdicts=found.split_verdicts,
     )
     n_checked = np.count_nonzero((reference >= 0) & (True if strata is None else strata >= 0))
-    message, next_step = explain(recovery, found, task, study.max_miss, int(n_checked))
+    message, next_step = explain(
+        recovery, found, task, miss_limits(study, task.labels), int(n_checked)
+    )
     are_exported = recovery.is_exported(stored_macro_f1)
     if recovery.verdict in VERIFIED and not are_exported:
         message += f" The stored labels do as well or better, at {stored_macro_f1:.2f}."

@@ -13,7 +13,7 @@ _CHANGE_MODEL = "Try another prompt or model."
 
 
 def explain(
-    recovery: Recovery, found: Assessment, task: TaskTable, max_miss: float, n_checked: int
+    recovery: Recovery, found: Assessment, task: TaskTable, limits: dict[str, float], n_checked: int
 ) -> tuple[str, str]:
     """What was found, and the next step. `n_checked` counts the task's items with a reference."""
     next_step = _for_more_evidence(recovery, task, n_checked)
@@ -22,14 +22,14 @@ def explain(
     elif recovery.verdict == "not-enough-data":
         outcome = _undecided(recovery, found, task)
     elif recovery.verdict in VERIFIED:
-        outcome, next_step = _helps(recovery, max_miss)
+        outcome, next_step = _helps(recovery, limits)
         if n_checked == task.n_items:
             next_step = (
                 "Every item is checked, so `annotaudit export` writes the reference's labels. "
                 "Keep the offsets for new items."
             )
     else:
-        outcome, next_step = _does_not_help(recovery, max_miss)
+        outcome, next_step = _does_not_help(recovery, limits)
     return " ".join([outcome, *_cautions(recovery)]), next_step
 
 
@@ -92,7 +92,7 @@ def _undecided(recovery: Recovery, found: Assessment, task: TaskTable) -> str:
     return f"{opening}: {_change(recovery)}."
 
 
-def _helps(recovery: Recovery, max_miss: float) -> tuple[str, str]:
+def _helps(recovery: Recovery, limits: dict[str, float]) -> tuple[str, str]:
     after = _focus(recovery, recovery.corrected)
     if recovery.verdict == "recovered":
         precision = after.precision.value or 0
@@ -103,13 +103,13 @@ def _helps(recovery: Recovery, max_miss: float) -> tuple[str, str]:
             f"Offsets improve {recovery.annotator}'s labels, but not on '{recovery.label}', the "
             f"label that it misses most: they miss {after.n_missed:,} of {after.n_reference:,}."
         )
-    outcome += f" {capital(_change(recovery))}. {_against_max_miss(recovery, max_miss)}"
+    outcome += f" {capital(_change(recovery))}. {_against_max_miss(recovery, limits)}"
     if recovery.meets_max_miss is False:
         return outcome, "Run `annotaudit export` for the corrected labels, and review them first."
     return outcome, "Run `annotaudit export` to write the corrected labels."
 
 
-def _does_not_help(recovery: Recovery, max_miss: float) -> tuple[str, str]:
+def _does_not_help(recovery: Recovery, limits: dict[str, float]) -> tuple[str, str]:
     name, change = recovery.annotator, _change(recovery)
     if recovery.verdict == "harmful":
         advice = "Check the prior, or leave it out to fit to the reference labels."
@@ -125,7 +125,7 @@ def _does_not_help(recovery: Recovery, max_miss: float) -> tuple[str, str]:
         )
     outcome = f"Offsets gain nothing for {name}: {change}."
     if recovery.meets_max_miss is False:
-        return f"{outcome} {_against_max_miss(recovery, max_miss)}", _CHANGE_MODEL
+        return f"{outcome} {_against_max_miss(recovery, limits)}", _CHANGE_MODEL
     return outcome, "There is no need to apply them."
 
 
@@ -146,16 +146,17 @@ def _change(recovery: Recovery) -> str:
     )
 
 
-def _against_max_miss(recovery: Recovery, max_miss: float) -> str:
-    accepted = f"the accepted miss rate of {as_typed(max_miss)}"
+def _against_max_miss(recovery: Recovery, limits: dict[str, float]) -> str:
+    rate, *others = set(limits.values())
+    accepted = "the accepted miss rate" + ("s" if others else f" of {as_typed(rate)}")
     if recovery.meets_max_miss:
         return f"The corrected labels meet {accepted}."
     classes = recovery.corrected.classes
     if recovery.meets_max_miss is False:
-        worst = max(classes, key=lambda each: each.miss_rate.low or 0)
+        worst = max(classes, key=lambda each: (each.miss_rate.low or 0) - limits[each.label])
         opening = f"The corrected labels still do not meet {accepted}"
     else:
-        worst = max(classes, key=lambda each: each.miss_rate.high or 0)
+        worst = max(classes, key=lambda each: (each.miss_rate.high or 0) - limits[each.label])
         opening = f"It is not certain that the corrected labels meet {accepted}"
         rarest = min(classes, key=lambda each: each.n_reference)
         if rarest.label in recovery.left_out:

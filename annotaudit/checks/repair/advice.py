@@ -97,9 +97,7 @@ def _section(context: Context, task: Task, after: Judged, learnt: Learnt) -> Rep
             for old, new in zip(before.classes, after.misses, strict=True)
         ),
     )
-    return repair.model_copy(
-        update={"message": " ".join(_sentences(repair, context.study.max_miss))}
-    )
+    return repair.model_copy(update={"message": " ".join(_sentences(repair, context.max_miss))})
 
 
 def _relabelled(labels: Sequence[str], before: Ints, after: Ints) -> list[Relabelled]:
@@ -133,7 +131,7 @@ def _contrast(context: Context, learnt: Learnt, said: Ints) -> tuple[Correction,
     return tested, bool(is_more_accurate) and p_value <= rules.REPAIR_LEVEL
 
 
-def _sentences(repair: Repair, max_miss: float) -> Iterator[str]:
+def _sentences(repair: Repair, limits: list[float]) -> Iterator[str]:
     outcome = "helps" if repair.is_recommended else "is not shown to help"
     yield f"Repair from {joined(repair.signals)} {outcome}: " + (
         "on held-out items, macro-F1 goes "
@@ -143,7 +141,7 @@ def _sentences(repair: Repair, max_miss: float) -> Iterator[str]:
     )
     if repair.gone:
         yield gone_sentence([f"'{label}'" for label in repair.gone])
-    for one in repair.classes:
+    for one, max_miss in zip(repair.classes, limits, strict=True):
         old, new = one.miss_rate_before.value, one.miss_rate_after.value
         if one.is_lost and (old or 0) > max_miss:
             yield f"'{one.label}' stays lost: {percent(new)} of it is still missed."

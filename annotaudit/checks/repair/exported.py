@@ -16,12 +16,10 @@ from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.outliers import as_rate
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rates import Rate, Units
-from annotaudit.stats.rules import FEWEST_CLASS_ITEMS, at_level
+from annotaudit.stats.rules import CROSS_VALIDATED, FEWEST_CLASS_ITEMS, at_level
 from annotaudit.table import MISSING
 
 _FEWEST_CHECKED = 10
-# The folds learn from each other's items, so their errors are not quite independent.
-_CROSS_VALIDATED = 0.75
 _BEYOND_DOUBT = 0.0001
 _REVIEWED_SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 
@@ -68,7 +66,7 @@ def exported_accuracy(measured: Measured, task: Task, *, force_offsets: bool = F
         is_right = (context.judged[name] == patterns.reference)[patterns.of_item[rows]]
         rate = _standing_for_unchecked(context, rows).rate(is_right)
     if context.learnt:
-        rate = Rate(rate.value, rate.n * _CROSS_VALIDATED)
+        rate = Rate(rate.value, rate.n * CROSS_VALIDATED)
     if offsets and (offsets.are_exported or (force_offsets and offsets.recovery.fitted_to)):
         recovery = offsets.recovery
         after = as_rate(recovery.corrected.accuracy.interval)

@@ -8,7 +8,7 @@ from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, units_of, usable
 from annotaudit.checks.repair.signals import Signals
 from annotaudit.stats import rules
-from annotaudit.stats.arrays import Bools, Ints
+from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.contrast import stratified_folds
 from annotaudit.stats.crossfit import N_FOLDS
 from annotaudit.stats.logit import Features, fit_logit
@@ -46,14 +46,25 @@ def why_no_repair(context: Context) -> str | None:
 
 
 def learn(context: Context, *, with_text: bool = True) -> Learnt:
-    """Needs `why_no_repair` to be None."""
-    patterns, signals = context.patterns, Signals(context, with_text=with_text)
-    related, order = (
-        related_items(context, signals),
-        context.rng("repair").permutation(signals.order),
-    )
-    is_checked = (usable(context) & (patterns.n_llm_votes > 0))[patterns.of_item]
-    checked, reference = order[is_checked[order]], context.per_item(patterns.reference)
+    """From the sample. Needs `why_no_repair` to be None."""
+    key, patterns = "repair" if with_text else "repair without texts", context.patterns
+    if key not in context.fits:
+        truth = context.per_item(np.where(usable(context), patterns.reference, -1))
+        mass = context.per_item(units_of(context, np.arange(len(patterns.counts))).mass)
+        context.fits[key] = learn_from(context, truth, mass, with_text=with_text)
+    found: Learnt = context.fits[key]
+    return found
+
+
+def learn_from(
+    context: Context, reference: Ints, weights: Floats | None = None, *, with_text: bool = True
+) -> Learnt:
+    """From the items that have a label here. The weights only say how common each class is."""
+    patterns, key = context.patterns, "signals" if with_text else "signals without texts"
+    signals = context.fits[key] = context.fits.get(key) or Signals(context, with_text=with_text)
+    related, order = related_items(context, signals), context.rng("repair").permutation(signals.order)
+    is_checked = (reference >= 0) & context.per_item(patterns.n_llm_votes > 0)
+    checked = order[is_checked[order]]
     fold = np.full(len(related), N_FOLDS)
     fold[checked] = stratified_folds(
         reference[checked], related[checked], N_FOLDS, context.rng("folds")
@@ -61,8 +72,7 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
 
     rows = checked[:_MOST_FITTED]
     (features, priors), truth = signals.features(rows), reference[rows]
-    mass = units_of(context, patterns.of_item[rows]).mass
-    mass = mass / mass.mean()
+    mass = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
     fits = []
     for held_out in range(N_FOLDS + 1):
         train = fold[rows] != held_out
@@ -74,12 +84,12 @@ def learn(context: Context, *, with_text: bool = True) -> Learnt:
     chances = np.empty((len(related), context.n_labels), np.float32)
     labels = np.empty_like(reference)
     for block, described in _blocks(signals, features):
-        for at, (weights, boost) in enumerate(fits):
+        for at, (fit, boost) in enumerate(fits):
             own = fold[block] == at
-            chances[block[own]] = found = weights.chances(described.of_rows(own))
+            chances[block[own]] = found = fit.chances(described.of_rows(own))
             labels[block[own]] = (found * boost).argmax(axis=1)
     said = context.per_item(context.judged[context.default or ""])
-    labels = np.where(_is_beyond_the_sample(context, said, checked), said, labels)
+    labels = np.where(_is_beyond_the_sample(context, said, reference, checked), said, labels)
     return Learnt(chances, labels, checked, related, order, signals.names)
 
 
@@ -105,10 +115,10 @@ def related_items(context: Context, signals: Signals) -> Ints:
     return connected_components(links, directed=False)[1][groups]
 
 
-def _is_beyond_the_sample(context: Context, said: Ints, checked: Ints) -> Bools:
+def _is_beyond_the_sample(context: Context, said: Ints, truth: Ints, checked: Ints) -> Bools:
     """Items of a partition or a class that nobody checked, which keep the label that they have."""
     patterns = context.patterns
-    n_true = np.bincount(patterns.reference[patterns.of_item[checked]], minlength=context.n_labels)
+    n_true = np.bincount(truth[checked], minlength=context.n_labels)
     n_given = np.bincount(said[checked][said[checked] >= 0], minlength=context.n_labels)
     unseen = np.flatnonzero((n_true == 0) & (n_given < rules.FEWEST_CLASS_ITEMS))
     return np.isin(said, unseen) | ~context.evidence.coverage.frame[patterns.of_item]

@@ -60,11 +60,10 @@ def _tuned(context: Context) -> Iterator[Finding]:
             np.bincount(truth[kept & (truth >= 0)], minlength=context.n_labels)
             for kept in (truth >= 0, is_wrong & ~is_quoted, is_wrong | is_quoted)
         )
-        margin = rules.clearing_margin(context.study.max_miss) * n_class
+        limits = np.array(context.max_miss)
+        margin = np.array([rules.clearing_margin(limit) for limit in limits]) * n_class
         is_open = context.lacks_fresh_labels or bool(
-            (
-                (n_at_worst > context.study.max_miss * n_class) & (n_at_worst - n_wrong > margin)
-            ).any()
+            ((n_at_worst > limits * n_class) & (n_at_worst - n_wrong > margin)).any()
         )
         yield TUNED_ON_REFERENCE.on(
             task.name,

@@ -117,6 +117,16 @@ class SheetReader:
                 is_marked = self.sheet.text(column).str.strip_chars().fill_null("") != ""
                 yield from self._sample_cells(is_marked.arg_true(), person)
 
+    def review_rows(self) -> Iterator[tuple[str, str, int, bool]]:
+        """In the sheet's order: the design's id, the task, the row, and if it is marked skipped."""
+        marks = [
+            self.sheet.text(c).to_list() for c in self.sheet.columns if c.endswith(layout.SKIP)
+        ]
+        for line, (purpose, design_id, _) in enumerate(self.codes):
+            for task in self.tasks_of(line, self._tasks) if purpose == layout.REVIEW else ():
+                if (row := self.row(line, task)) is not None:
+                    yield design_id, task, row, any((one[line] or "").strip() for one in marks)
+
     def drawn_rows(self, task: str, design_id: str) -> Ints:
         """In the sheet's order, which tells skipped items from unreached ones."""
         cells = self._sample_cells(range(len(self.codes)), "")

@@ -1,6 +1,6 @@
 """What saved designs say of a task's labels: their strata, the looks, and which were skipped."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +38,8 @@ from annotaudit.table import (
 
 # Labels with no sheet's code follow a design if nearly all of the new ones are its items.
 _DRAWN_SHARE = 0.9
+Designs = Mapping[str, tuple[Path, Design]]
+"""By their ids."""
 
 
 class Filled(NamedTuple):
@@ -57,14 +59,17 @@ class _Used(NamedTuple):
     states: Ints
 
 
-def with_designs(
-    dataset: Dataset, filled: Mapping[tuple[str, str], Filled], named: Sequence[Path]
-) -> Dataset:
-    """`filled` is by task and design id. `named` designs were inputs."""
-    wanted = {design_id for _, design_id in filled}
+def find_designs(dataset: Dataset, wanted: Collection[str], named: Sequence[Path]) -> Designs:
+    """`named` designs were inputs."""
     found = [*((path, load_design(path)) for path in named), *designs_near(dataset.paths, wanted)]
-    designs = {design.id: (path, design) for path, design in reversed(found)}
-    if not designs and not wanted:
+    return {design.id: (path, design) for path, design in reversed(found)}
+
+
+def with_designs(
+    dataset: Dataset, filled: Mapping[tuple[str, str], Filled], designs: Designs
+) -> Dataset:
+    """`filled` is by task and design id."""
+    if not designs and not filled:
         return dataset
     tasks, notes = [], []
     for task in dataset.tasks:
@@ -94,14 +99,14 @@ def with_designs(
 def _used(
     task: TaskTable,
     checked: Bools,
-    designs: Mapping[str, tuple[Path, Design]],
+    designs: Designs,
     sheets: Mapping[str, Filled],
 ) -> Iterator[_Used]:
     if not designs or not 0 < checked.mean() < 1:
         return
     order = key_order(task)
     for name, (path, design) in designs.items():
-        for pool in (pool for pool in design.pools if task.name in pool.tasks):
+        for pool in (pool for pool in design.pools if task.name in pool.tasks and not pool.fixed):
             states = states_in(pool, task, order)
             if states is None:
                 continue

@@ -18,7 +18,8 @@ from annotaudit.labelling.filled.annotators import (
     with_second_looks,
 )
 from annotaudit.labelling.filled.cells import MARKED_SKIP, Cell, SheetReader
-from annotaudit.labelling.filled.designs import Filled, with_designs
+from annotaudit.labelling.filled.designs import Filled, find_designs, with_designs
+from annotaudit.labelling.filled.rounds import with_rounds
 from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW, SPREADSHEETS
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.reading.columns.named_roles import NamedRoles
@@ -54,13 +55,20 @@ def join_sheets(
     sampled = [cell for cell in cells if cell.purpose != REVIEW]
     sampled += [cell for reader in readers for cell in reader.marked_skips()]
     filled = dict(_filled_draws(sampled, {reader.sheet.name: reader for reader in readers}))
-    dataset = with_designs(_with_samples(dataset, sampled, aliases, keep_labels), filled, designs)
+    wanted = {code[1] for reader in readers for code in reader.codes if code[1]}
+    found = find_designs(dataset, wanted, designs)
+    loop = {name: one for name, (_, one) in found.items() if name in wanted and one.goal}
+    # In those rounds a person cannot tell a review from a sample, and may add a class in either.
+    telling = [cell for cell in cells if cell.purpose == REVIEW and cell.design_id in loop]
+    dataset = _with_classes(dataset, [*sampled, *telling], aliases, keep_labels)
+    dataset = with_designs(_with_samples(dataset, sampled, aliases), filled, found)
     tasks, notes = [], list(dataset.notes)
     for task in dataset.tasks:
         own = [cell for cell in cells if cell.purpose == REVIEW and cell.task == task.name]
         tasks.append(replace(task, reviews=tuple(sheet_annotators(task, own, aliases))))
         notes += _unread(tasks[-1].reviews, task.labels)
-    return replace(dataset, tasks=tuple(tasks), notes=tuple(notes))
+    dataset = replace(dataset, tasks=tuple(tasks), notes=tuple(notes))
+    return with_rounds(dataset, readers, [*cells, *sampled], [*loop.values()])
 
 
 def _filled_draws(
@@ -120,7 +128,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
             "data's rows have moved since the draw."
         )
     if any(cell.purpose == REVIEW for cell in cells):
-        note += " These are likely errors, so `export` uses their labels and no estimate does."
+        note += " Its reviews are no sample, so only `export` and --train-on final use them."
     entry = LedgerEntry(
         file=sheet.name,
         format=sheet.format,
@@ -143,17 +151,24 @@ def _is_first_persons(sheet: Grid, cells: Sequence[Cell]) -> bool:
     return is_table and has_column and all(cell.person == PEOPLE[0] for cell in cells)
 
 
-def _with_samples(
+def _with_classes(
     dataset: Dataset, cells: Sequence[Cell], aliases: Mapping[str, str], keep_labels: bool
 ) -> Dataset:
     tasks, notes = [], list(dataset.notes)
     for task in dataset.tasks:
+        own = [cell for cell in cells if cell.task == task.name]
+        if known := own and inferred_again(task, own, dataset.study, aliases, keep_labels):
+            if known.labels != task.labels:
+                notes.append(f"With the sheet, the labels are {listed(known.labels)}.")
+            task = replace(relabelled(task, known), inference=model_only_finding(task.name, known))
+        tasks.append(task)
+    return replace(dataset, tasks=tuple(tasks), notes=tuple(notes))
+
+
+def _with_samples(dataset: Dataset, cells: Sequence[Cell], aliases: Mapping[str, str]) -> Dataset:
+    tasks, notes = [], list(dataset.notes)
+    for task in dataset.tasks:
         if own := [cell for cell in cells if cell.task == task.name]:
-            if known := inferred_again(task, own, dataset.study, aliases, keep_labels):
-                if known.labels != task.labels:
-                    notes.append(f"With the sheet, the labels are {listed(known.labels)}.")
-                inference = model_only_finding(task.name, known)
-                task = replace(relabelled(task, known), inference=inference)
             people = sheet_annotators(task, with_second_looks(task, own, aliases), aliases)
             notes += _unread(people, task.labels)
             if task.with_role("gold"):

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from annotaudit.checks.context import Context
 from annotaudit.labelling import sheet_columns as layout
 from annotaudit.labelling.page.new_llm import new_llm
 from annotaudit.labelling.page.worklist import Worklist
+from annotaudit.labelling.until_pass.sheet import Planned
 from annotaudit.phrases import count
 from annotaudit.report.commands import shell_line
 from annotaudit.report.privacy import data_files
@@ -23,6 +25,9 @@ class Audited(NamedTuple):
     """About how many more labels the task that is furthest from a verdict needs."""
     save: Callable[[Path], Path]
     dataset: Dataset
+    contexts: list[Context]
+    planned: list[Planned]
+    """With --until-pass, the next round of each task that does not pass."""
 
     def has(self, finding: str) -> bool:
         return any(one.id == finding for one in self.result.findings)
@@ -79,7 +84,7 @@ def next_commands(
             "One person's slips could explain this. Have them, or another, look again, blind.",
             another_sheet("--second-look", layout.SHEETS["again"]),
         )
-    if audited.has("skipped-items"):
+    if audited.has("skipped-items") and not worklist.file.has_rounds:
         yield (
             "Label the items that were skipped, on a sheet of their own.",
             another_sheet("--skipped", layout.SKIPPED_SHEET),
@@ -108,9 +113,12 @@ def next_commands(
             command("audit", everything, "--trust-reference"),
         )
     yield from corrections
-    if verdict != "pass" and any(
-        task.train_on and task.n_reference < task.n_items for task in tasks
-    ):
+    is_open = any(task.train_on and task.n_reference < task.n_items for task in tasks)
+    if verdict != "pass" and is_open and not worklist.file.has_rounds:
+        yield (
+            "Review the riskiest labels, round by round, until the dataset passes.",
+            another_sheet("--until-pass", layout.ROUNDS_SHEET),
+        )
         further = "next " * (worklist.purpose == layout.REVIEW)
         yield (
             f"Correct the {further}labels that are likeliest to be wrong.",

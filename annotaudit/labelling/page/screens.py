@@ -21,6 +21,8 @@ from annotaudit.labelling.page.sheet_file import SheetFile, stamp_of
 from annotaudit.labelling.page.worklist import LONGEST_NOTE, Change, Worklist
 from annotaudit.phrases import joined
 from annotaudit.report.findings import observation
+from annotaudit.report.sections.final import promise
+from annotaudit.report.task_view import task_views
 from annotaudit.report.verdict_words import VERDICT_WORDS
 from annotaudit.schema.result import Task
 from annotaudit.table import Dataset
@@ -57,6 +59,7 @@ class Screens:
         worklist, is_settling = self.worklist, self.worklist.person == layout.SETTLED
         settings = {
             "mode": "settle" if is_settling else worklist.purpose.replace(layout.REVIEW, "review"),
+            "untilPass": worklist.file.has_rounds,
             "areSets": bool(worklist.dataset.study.multi_label),
             "sheet": worklist.file.path.name,
             "longestNote": LONGEST_NOTE,
@@ -108,7 +111,8 @@ class Screens:
                 if new := new_llm(worklist.file.origin()[1], audited.dataset, audited.result):
                     more["news"] = new.news
                 # One task that fails settles the run's verdict, though others may be open.
-                goes_on = more.get("isPlanned") and audited.result.verdict != "fail"
+                is_failed = audited.result.verdict == "fail" and not worklist.file.has_rounds
+                goes_on = more.get("isPlanned") and not is_failed
                 if goes_on and not stop and worklist.person != layout.SETTLED:
                     if self.folder.exists():  # an earlier verdict must not stay there
                         with suppress(AnnotauditError):
@@ -172,6 +176,9 @@ class Screens:
                 (t.name, t.verdict, VERDICT_WORDS[t.verdict], _subject(t)) for t in result.tasks
             ],
             "findings": [(one.task, observation(one)) for one in findings[:_MOST_FINDINGS]],
+            "promises": [
+                promise(view) for view in task_views(result)[:_MOST_FINDINGS] if view.task.final
+            ],
             "commands": commands,
             "skipsMatter": audited.has("skipped-items"),
             "beside": [path.name for path in beside],

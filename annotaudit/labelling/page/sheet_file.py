@@ -25,6 +25,8 @@ class SheetFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self.version = path, ""
+        self.has_rounds = False
+        """From --until-pass, whose samples and reviews people must not tell apart."""
         self._content = b""
         self._threads = threading.Lock()
         self.grid = Grid(str(path), path.stem, "CSV", pl.DataFrame())
@@ -64,7 +66,7 @@ class SheetFile:
     def origin(self) -> tuple[str, str]:
         """The sheet's purpose, and the id of its design."""
         purpose, design_id, _ = layout.code_parts(self.grid).drop_nulls().row(0)
-        return purpose, design_id
+        return "sample" if self.has_rounds else purpose, design_id
 
     def _store(self, content: bytes) -> None:
         target = self.path.resolve()

@@ -38,12 +38,14 @@ def blocks(view: TaskView) -> list[Block]:
         return []
     roomy = 1 < len(view.models) <= _MOST_ROWS / len(view.labels)
     rows = _rows_by_model(view) if roomy else [class_row(view, one) for one in view.worst_first]
-    chart = Chart(title(view), READING, rows, table(view), rule=accepted(view.max_miss))
+    chart = Chart(title(view), READING, rows, table(view), rule=accepted(view))
     return [chart, _whole_dataset(view)]
 
 
-def accepted(max_miss: float) -> tuple[str, float]:
-    return f"Accepted rate, {as_typed(max_miss)}", max_miss
+def accepted(*views: TaskView) -> tuple[str, float] | None:
+    """A line across the chart, unless the classes have limits of their own."""
+    rate, *others = {rate for view in views for rate in view.max_miss.values()}
+    return None if others else (f"Accepted rate, {as_typed(rate)}", rate)
 
 
 def title(view: TaskView) -> str:
@@ -53,7 +55,11 @@ def title(view: TaskView) -> str:
         return "No miss rate can be estimated"
     flagged = [cell for cell in measured if cell.miss_verdict == "flag"]
     worst = max(flagged or measured, key=lambda cell: cell.miss_rate.value or 0)
-    rate, label, limit = numbers.short_miss(worst), named(worst.label), as_typed(view.max_miss)
+    rate, label, limit = (
+        numbers.short_miss(worst),
+        named(worst.label),
+        as_typed(view.max_miss[worst.label]),
+    )
     if flagged:
         return f"{who} misses too much of {label}: {rate}, where {limit} is accepted"
     return f"{who} misses most on {label}: {rate}, where {limit} is accepted"

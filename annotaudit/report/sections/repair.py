@@ -73,7 +73,7 @@ def change(view: TaskView) -> tuple[Paragraph, Table | None] | None:
         f"{phrases.moved(repair.macro_f1_before, repair.macro_f1_after, repair.gain)}."
     )
     for one in lost[:_MOST_LOST]:
-        was_lost = (one.miss_rate_before.value or 0) > view.max_miss
+        was_lost = (one.miss_rate_before.value or 0) > view.max_miss[one.label]
         said += (
             f" {named(one.label)} {'stays' if was_lost else 'is now'} lost, with a weighted miss "
             f"rate of {short_rate(one.miss_rate_after)}."

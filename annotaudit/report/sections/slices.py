@@ -65,7 +65,7 @@ def _misses(view: TaskView, column: str, parts: list[Slice]) -> Chart:
         "chance is unlikely to explain it, allowing for the number of slices.",
         rows,
         Table("Misses by slice", [named(column), "Class", "Missed", "Miss rate", "Differs"], table),
-        rule=accepted(view.max_miss),
+        rule=accepted(view),
     )
 
 

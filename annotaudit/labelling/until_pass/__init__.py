@@ -1,0 +1,1 @@
+"""Sample, review and check, round by round, until the final dataset passes."""

@@ -1,0 +1,127 @@
+"""What one task's next round holds: the cheapest way from here to a pass.
+
+A plain sample comes first, and clears a model that is good enough. Otherwise people review the
+riskiest rows, and the repair learns from them. Then its labels and the order are fixed, and a
+fresh check is drawn. That tells how far down the order the review must still go.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from annotaudit.checks.context import Context
+from annotaudit.checks.final.labels import Final, check_level, final_of, ordered, targets_of
+from annotaudit.checks.repair.learning import learn_from
+from annotaudit.schema.result import Task
+from annotaudit.stats import rules
+from annotaudit.stats.arrays import Ints
+from annotaudit.stats.reviewing.planning import check_bands
+from annotaudit.stats.reviewing.sampled import errors_left, passes, reviews_to_pass
+from annotaudit.table import Check
+
+_MOST_SAMPLE_ROUNDS, _MOST_LEARNING_ROUNDS = 4, 2
+# With fewer rows than this, half of the usual first round is as much as they can spare.
+_SMALL = 4000
+# A sample that looks bad is only doubled if all else costs this many times as much.
+_CHEAP = 16
+# A learning round takes this share of the expected reviews, so that little of it is wasted.
+_LEARNING_SHARE = 0.35
+_FEWEST_TO_LEARN, _MOST_TO_LEARN = 25, 10_000
+_FEWEST_REVIEWS = 10
+# A second check must promise to be this many times cheaper, since the first is a fact.
+_SECOND_CHECK_GAIN = 1.5
+# From this round on, rounds are made larger rather than more.
+_LATE_ROUND = 7
+
+
+class Round(NamedTuple):
+    kind: Literal["sample", "review", "skipped", "stuck"]
+    rows: Ints
+    """For a sample, none yet."""
+    n_items: int
+    n_later: int = 0
+    """About how many more the later rounds should have."""
+    check: Check | None = None
+
+
+def next_round(context: Context, task: Task, *, may_repeat: bool) -> Round:
+    """For a task that does not pass. With `may_repeat`, a skipped item is asked once more."""
+    final, targets, rounds = final_of(context), targets_of(context), context.task.rounds
+    basis, answered = final.basis, final.answered
+    queue = np.flatnonzero((answered.truth < 0) & ~answered.passed_over)
+    n_labelled = ((answered.truth >= 0) & (answered.truth < context.n_labels)).sum()
+    if n_labelled < rules.FEWEST_TO_REPAIR and len(queue) and not rounds.n_reviews:
+        return Round(
+            "sample", queue[:0], min(rules.FIRST_ROUND // (1 + (len(queue) < _SMALL)), len(queue))
+        )
+    n_asked = np.bincount(rounds.asked, minlength=len(answered.truth))
+    n_asked += context.per_item(context.patterns.reached)
+    is_due = (answered.truth < 0) & (n_asked < 2) & (basis.sampled | answered.passed_over)
+    again = np.flatnonzero(is_due & may_repeat)
+    if basis.sampled[again].any():
+        return _review(again, "skipped")
+
+    # What passes the bound and not the audit rests on a sample that is in doubt.
+    is_doubted = passes(basis, answered, targets) or (
+        not final.check and context.evidence.kind == "non-random"
+    )
+    lateness = max(len(context.task.looks) + rounds.n_reviews + 1 - _LATE_ROUND, 0)
+    own = None if is_doubted else reviews_to_pass(basis, answered, targets, 0.5 * lateness)
+    n_own = np.inf if own is None else len(own)
+    is_short = final.check is not None and n_own <= basis.sampled.sum()
+    fresh = None if is_short or lateness or not len(queue) else _fresh(context, final, queue)
+    n_fresh = fresh.n_items + fresh.n_later if fresh else np.inf
+    if n_more := _more_sample(context, final, task, min(n_own, n_fresh)):
+        return Round("sample", queue[:0], n_more)
+    if fresh and n_fresh * (_SECOND_CHECK_GAIN if final.check else 1) < n_own:
+        return fresh
+    if own is None and len(again):
+        return _review(again, "skipped")
+    if own is None:
+        return _review(queue) if len(queue) else _review(queue, "stuck")
+    rest = basis.order[np.isin(basis.order, queue) & ~basis.sampled[basis.order]]
+    return _review(np.r_[rest[: max(len(own), _FEWEST_REVIEWS)], again])
+
+
+def _review(rows: Ints, kind: Literal["review", "skipped", "stuck"] = "review") -> Round:
+    return Round(kind, rows, len(rows))
+
+
+def _more_sample(context: Context, final: Final, task: Task, n_otherwise: float) -> int:
+    """Double the sample while it may yet clear the LLM's own labels for less."""
+    n_so_far, targets = int(final.basis.sampled.sum()), targets_of(context)
+    if (
+        context.task.rounds.n_reviews
+        or context.evidence.kind == "non-random"
+        or len(context.task.looks) >= _MOST_SAMPLE_ROUNDS
+        or task.verdict == "fail"
+    ):
+        return 0
+    looks_good = (errors_left(final.basis, final.answered).errors.rates() <= targets.limits).all()
+    return n_so_far * (n_so_far * (1 if looks_good else _CHEAP) <= n_otherwise)
+
+
+def _fresh(context: Context, final: Final, queue: Ints) -> Round | None:
+    """A round to learn from, or the check."""
+    if not (level := check_level(context)):
+        return None
+    truth, k = final.answered.truth, context.n_labels
+    learnt = learn_from(context, np.where(truth < k, truth, -1))
+    labels = learnt.chances.argmax(axis=1)
+    order, priority, risks = ordered(context, learnt, labels, truth, level)
+    order = np.r_[order[truth[order] >= 0], order[truth[order] < 0]]
+    n_known, plan = int((truth >= 0).sum()), risks.with_check(level)
+    n_learning = min(round(_LEARNING_SHARE * plan.n_reviews), _MOST_TO_LEARN)
+    if context.task.rounds.n_reviews < _MOST_LEARNING_ROUNDS and n_learning >= _FEWEST_TO_LEARN:
+        rows = order[np.isin(order, queue)][:n_learning]
+        return Round("review", rows, len(rows), round(plan.cost) - len(rows))
+
+    sizes, quotas = check_bands(priority[order[n_known:]], plan)
+    bands, ranks = np.full(len(truth), -1), np.argsort(order)
+    bands[order[n_known:]] = np.repeat(np.arange(len(sizes)), sizes)
+    rng, drawn = context.rng("check", str(n_known)), np.zeros(len(truth), dtype=bool)
+    for members, quota in zip(np.split(order[n_known:], sizes.cumsum()), quotas, strict=False):
+        drawn[rng.choice(members, quota, replace=False)] = True
+    said = context.per_item(context.judged[context.default or ""]).clip(-1)
+    check, rows = Check(labels, said, ranks, bands, drawn, level), np.flatnonzero(drawn)
+    return Round("review", rows, len(rows), max(round(plan.cost) - len(rows), 0), check)

@@ -1,0 +1,111 @@
+"""What the final dataset promises, and how many labels a pass should take."""
+
+from annotaudit.phrases import as_typed, count, joined, most_of_it, percent
+from annotaudit.report.blocks import Block, Curve, Key, Paragraph, Table, point
+from annotaudit.report.commands import Step, unused
+from annotaudit.report.numbers import rate, roughly
+from annotaudit.report.task_view import TaskView
+from annotaudit.report.text import named
+from annotaudit.stats.rules import clearing_margin
+
+_ACCURACY = Key("Accuracy", "square", "c2")
+
+
+def promise(view: TaskView) -> str:
+    """With where the rows' labels are from. Only a pass promises anything."""
+    if (final := view.task.final) is None:
+        return ""
+    n_rows = max(final.n_people + final.n_repair + final.n_model, 1)
+    sizes = {"people": final.n_people, "the repair": final.n_repair, "the model": final.n_model}
+    shares = joined([f"{percent(n / n_rows)} from {whom}" for whom, n in sizes.items()])
+    sources = f"The final dataset has {count(n_rows, 'label')}: {shares}."
+    if view.task.verdict != "pass":
+        return sources
+    by_bound: dict[str, list[str]] = {}
+    for label, limit in view.max_miss.items():
+        bound = f"{100 * min(limit + clearing_margin(limit), 1):.3g}%"
+        by_bound.setdefault(bound, []).append(named(label))
+    parts = [f"accuracy is at least {as_typed(least)}" for least in [view.min_accuracy] if least]
+    parts += [
+        f"{'each class' if len(by_bound) == 1 else joined(labels, len(labels))} "
+        f"{'have' if by_bound.keys() - {bound} and labels[1:] else 'has'} under {bound} of "
+        f"{'their' if by_bound.keys() - {bound} and labels[1:] else 'its'} rows missed"
+        for bound, labels in by_bound.items()
+    ]
+    return (
+        f"With 95% confidence, and relative to these people's labels, {joined(parts, len(parts))}. "
+        f"{sources}"
+    )
+
+
+def basis(view: TaskView) -> str:
+    """What the final dataset's figures rest on."""
+    final = view.task.final
+    assert final is not None
+    parts = [f"People labelled {final.n_people:,} of {count(view.task.n_items, 'row')}."]
+    if final.n_standing:
+        when = ", drawn after the other rows' labels were fixed," * final.is_fresh
+        parts.append(f"A random {final.n_standing:,} of those{when} stand for the other rows.")
+    if final.n_uncovered:
+        parts.append(
+            f"The figures leave out {count(final.n_uncovered, 'row')} that no sample covers."
+        )
+    if final.n_skipped:
+        parts.append(f"A pass counts {count(final.n_skipped, 'skipped item')} as errors.")
+    return " ".join(parts)
+
+
+def forecast(view: TaskView) -> str:
+    need = view.task.n_labels_to_pass
+    if (
+        need is None
+        or need.value is None
+        or view.task.verdict == "pass"
+        or not view.task.n_unchecked
+    ):
+        return ""
+    if not need.value:
+        return "With the reviews, the dataset passes: use `--train-on final`."
+    spread = f"{roughly(need.low or 0)} to {roughly(need.high or 0)}"
+    advice = most_of_it(need.value + view.task.n_reference, view.task.n_items)
+    return (
+        f"A pass should take about {roughly(need.value)} more labels ({spread}). {advice}".strip()
+    )
+
+
+def until_pass(view: TaskView) -> Step:
+    if view.task.final and (sheet := view.place.open_sheet):
+        return Step("Have people go on until it passes.", ("label", "--until-pass", "-o", sheet))
+    return Step(
+        "Have people review the riskiest rows, round by round, until the dataset passes.",
+        ("label", "--until-pass", "-o", unused(view.place, "until-pass")),
+        afterwards="For spreadsheets instead of a page, put `sample` in place of `label`.",
+    )
+
+
+def blocks(view: TaskView) -> list[Block]:
+    if not (said := forecast(view)) or len(way := view.task.way_to_pass) < 2:
+        return [Paragraph(said)] * bool(said)
+    lines = {_ACCURACY: [one.accuracy for one in way]}
+    if (label := view.task.hardest_label) is not None:
+        lines[Key(f"Recall of {named(label)}", "dot", "c1")] = [
+            one.recall for one in way if one.recall
+        ]
+    sizes = [one.n_labels for one in way]
+    rows = [[f"{n:,}", *map(rate, own)] for n, *own in zip(sizes, *lines.values(), strict=True)]
+    hardest = "the accuracy" if label is None else f"the limit on {named(label)}"
+    curve = Curve(
+        said.partition(". ")[0].rstrip("."),
+        f"The final dataset, by the number of further labels. The last target to be met is "
+        f"{hardest}. Bands are the forecast's range.",
+        sizes[-1],
+        [
+            (
+                key,
+                [(n, mark) for n, one in zip(sizes, own, strict=True) for mark in point(key, one)],
+            )
+            for key, own in lines.items()
+        ],
+        Table("The way to a pass", ["More labels", *(key.name for key in lines)], rows),
+    )
+    return [curve, until_pass(view)]

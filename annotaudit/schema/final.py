@@ -1,0 +1,29 @@
+"""The dataset that `export` writes, and the way to a pass."""
+
+from annotaudit.schema.base import Estimate, Section
+
+
+class FinalDataset(Section):
+    """Its figures are those of the annotator `final`."""
+
+    source: str
+    """The candidate that labels the rows that no person did."""
+    n_people: int
+    n_repair: int
+    """Rows whose label the repair changed."""
+    n_model: int
+    n_standing: int
+    """The randomly drawn items that stand for the rows that no person labelled."""
+    is_fresh: bool
+    """Whether those were drawn after the labels and the order of review were fixed."""
+    n_skipped: int
+    n_uncovered: int
+
+
+class Milestone(Section):
+    """What the final dataset should be like after this many more labels."""
+
+    n_labels: int
+    accuracy: Estimate
+    recall: Estimate | None = None
+    """Of the task's hardest label."""
