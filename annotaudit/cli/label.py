@@ -42,3 +42,9 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     from annotaudit.api.label import label
 
     label(list(files), **given(options))
+
+
+# Only a rerun's own error asks for these, and the list is long enough without them.
+for option in command.params:
+    if isinstance(option, click.Option) and option.name in PLAIN_RERUN[2:]:
+        option.hidden = True

@@ -105,7 +105,8 @@ def _class_line(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> Lin
 
 
 def missed(view: TaskView, cell: AnnotatorClass) -> str:
-    counted = f"{view.who(view.task.train_on)} missed {numbers.missed(cell)}"
+    verb = "misses about" if view.task.final else "missed"
+    counted = f"{view.who(view.task.train_on)} {verb} {numbers.missed(cell)}"
     if cell.miss_rate.value is None:
         return f"{counted} (the rate is {numbers.undefined(cell.miss_rate)})"
     mark = numbers.mark(cell.miss_rate, cell.n_missed, cell.n_reference)
@@ -124,7 +125,7 @@ def _faults(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> Iterato
     right = view.precision(subject, cell)
     if is_missed := cell.miss_verdict == "flag" and cell.evidence != "at-human-level":
         yield missed(view, cell)
-    if "low-precision" in causes:
+    if "low-precision" in causes or (view.task.final and cell.precision_verdict == "flag"):
         only = "only " * bool(cell.precision.value)
         yield f"of the items that {who} gave it, {only}{right} truly have it"
     elif "over-flagging" in causes:
@@ -183,7 +184,13 @@ def _detail(view: TaskView, cell: AnnotatorClass) -> str:
     ceiling, hidden = entry.human_miss_rate.value, entry.n_hidden
     unchecked = view.task.reference.sampling != "all-items"
     in_doubt = cell.verdict != "pass" and cell.miss_verdict != "clear"
-    if unchecked and in_doubt and hidden.value is not None and hidden.value >= 1.5:
+    if (
+        unchecked
+        and in_doubt
+        and not view.task.final
+        and hidden.value is not None
+        and hidden.value >= 1.5
+    ):
         spread = f"{roughly(hidden.low or 0)} to {roughly(hidden.high or 0)}"
         amount = f"About {roughly(hidden.value)} such items ({spread})"
         parts.append(f"{amount} are likely hidden in the dataset.")

@@ -14,6 +14,7 @@ from annotaudit.report.sections import (
     change,
     downstream,
     evidence,
+    final,
     groups,
     recovery,
     repair,
@@ -129,7 +130,7 @@ class Datasheet:
         return self._gathered(_missing)
 
     def validation(self) -> list[str]:
-        return self._gathered(lambda view: [summary.basis(view)])
+        return self._gathered(lambda view: filter(None, [final.promise(view), summary.basis(view)]))
 
     def accuracy(self) -> list[str]:
         return self._gathered(
@@ -218,7 +219,8 @@ def _recommendations(view: TaskView) -> Iterator[str]:
         f"the labels for {joined(affected)}" if affected else "these labels"
     )
     if verdict != "pass":
-        yield f"For the dataset's authors: {next_step(view).sentence}"
+        advice = f"{next_step(view).sentence} {final.forecast(view)}".strip()
+        yield f"For the dataset's authors: {advice}"
     yield from (closed(recovery.outcome(view, one)) for one in recovery.best_first(view)[:1])
     if repaired := repair.change(view):
         yield " ".join([repaired[0].text, *repair.changed_rows(view)])

@@ -8,6 +8,7 @@ from annotaudit.phrases import capital, count, joined, percent
 from annotaudit.report.commands import Step, shell_line, unused
 from annotaudit.report.numbers import short_index
 from annotaudit.report.offers import best_offer, is_partial, train_on_flags
+from annotaudit.report.sections.final import until_pass
 from annotaudit.report.sections.review import review
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
@@ -39,6 +40,11 @@ def _choose(view: TaskView) -> Step:
     task = view.task
     if view.subject is None:
         return Step("Say which columns hold the LLMs' labels.", ("audit", "--llm", "COLUMN"))
+    if task.final:
+        words = ("export", "-o", unused(view.place, "train"))
+        return (
+            Step("Export the final dataset.", words) if task.verdict == "pass" else until_pass(view)
+        )
     if any(finding.id == "label-mismatch" for finding in view.deciding):
         return Step(
             "Map the labels that are spelled differently onto each other, then audit again.",
@@ -59,7 +65,12 @@ def _choose(view: TaskView) -> Step:
         return _cheaper(view) or _export(view, "Export the labels to train on.")
     if step := _way_out(view):
         return step
-    if step := _closer_rerun(view) or _best_remedy(view) or _better_labels(view):
+    if (
+        step := _for_accuracy(view)
+        or _closer_rerun(view)
+        or _best_remedy(view)
+        or _better_labels(view)
+    ):
         return step
     return _more_evidence(view) if task.verdict == "unverified" else _follow_finding(view)
 
@@ -109,6 +120,22 @@ def _label(view: TaskView, sentence: str) -> Step:
         )
     n_more = view.task.n_more_labels
     return _new_sheet(view, sentence, ["-n", str(n_more)] * bool(n_more))
+
+
+def _for_accuracy(view: TaskView) -> Step | None:
+    """Corrections are judged by their misses, so only a pass or a review is sure to reach it."""
+    task, need = view.task, view.task.n_labels_to_pass
+    if not any(one.id in ("low-accuracy", "unsure-accuracy") for one in view.deciding):
+        return None
+    if other := next(
+        (m for m in view.models if m.verdict == "pass" and not is_partial(view, m)), None
+    ):
+        return _export(
+            view, f"Export the labels of {view.who(other.name)}, which pass.", other.name
+        )
+    if need is None or not need.value or need.value > (task.n_more_labels or need.value):
+        return None
+    return until_pass(view)
 
 
 def _at_most(view: TaskView, n_items: int) -> list[str]:

@@ -27,6 +27,7 @@ _LABELS = {
     "original_label",
     "fallback",
     "worst_label",
+    "hardest_label",
     "positive",
     "left_out",
     *_BY_LABEL,

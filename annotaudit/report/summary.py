@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from annotaudit.phrases import as_typed, capital, count, joined
 from annotaudit.report import class_lines, numbers
 from annotaudit.report.findings import observation
+from annotaudit.report.sections import final
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import closed, named
 from annotaudit.report.verdict_words import OPENINGS, tally
@@ -43,6 +44,8 @@ def reason(view: TaskView) -> str:
         unchecked = "No item has a reference label, and the LLMs' labels alone prove nothing."
         shifts = (observation(one) for one in view.deciding if one.id == "label-shift")
         return f"{constant(view) or next(shifts, '')} {unchecked}".strip()
+    if view.task.final and view.task.verdict == "pass":
+        return final.promise(view)
     worst = class_lines.lines(view)[0]
     if subject and worst.verdict == "pass" and (hardest := view.most_missed(subject)):
         missed = class_lines.missed(view, hardest)
@@ -50,7 +53,7 @@ def reason(view: TaskView) -> str:
     said = constant(view) or worst.statement
     if others := [name for name in troubled(view) if name not in said]:
         said += f" {_ALSO[view.task.verdict]}: {joined(others, _MOST_NAMED)}."
-    return f"{said} {illusion(view)}".strip()
+    return " ".join(filter(None, [said, illusion(view), final.forecast(view)]))
 
 
 def troubled(view: TaskView) -> list[str]:
@@ -116,6 +119,10 @@ def basis(view: TaskView, *, note: bool = True) -> str:
     task, reference = view.task, view.task.reference
     if not view.has_reference:
         return "No reference labels. Without them, nothing can pass."
+    if task.final:
+        return " ".join(
+            [final.basis(view), *[closed(reference.note or "")] * bool(note and reference.note)]
+        )
     people = count(reference.n_humans, "person", "people")
     twice = task.agreement.human and task.agreement.human.n_items
     source = {

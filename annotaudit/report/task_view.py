@@ -21,7 +21,7 @@ class TaskView:
     def __init__(
         self, task: Task, findings: list[Finding], result: StoredResult, place: Place
     ) -> None:
-        self.task, self.findings, self.place = task, findings, place
+        self.task, self.findings, self.place, self._result = task, findings, place, result
         self.min_precision = result.min_precision
         self.min_accuracy, self.provenance = result.min_accuracy, result.provenance
         self.max_miss = {one.label: one.max_miss or result.max_miss for one in task.classes}
@@ -42,6 +42,18 @@ class TaskView:
         # Any audit with scores tests their separation.
         experiments = {one.name for one in task.diagnoses} - {"separation"}
         self.is_diagnosis = bool(experiments or task.remedies or self.provenance.study.get("only"))
+
+    @cached_property
+    def of_llms(self) -> "TaskView":
+        """For the sections that are about the LLMs' labels, even where the verdict is not."""
+        if (final := self.task.final) is None:
+            return self
+        others = tuple(one for one in self.task.annotators if one is not self.subject)
+        verdict = next(one.verdict for one in others if one.name == final.default)
+        own = {"annotators": others, "train_on": final.default, "verdict": verdict, "final": None}
+        view = TaskView(self.task.model_copy(update=own), self.findings, self._result, self.place)
+        view.every_task = self.every_task
+        return view
 
     def who(self, name: str | None) -> str:
         is_llm = any(one.name == name and one.role == "llm" for one in self.models)

@@ -10,6 +10,7 @@ from annotaudit.report.sections import (
     diagnoses,
     downstream,
     evidence,
+    final,
     groups,
     overview,
     ranking,
@@ -40,6 +41,7 @@ class Entry:
 def heading(view: TaskView) -> str:
     task = view.task
     checked = f"{view.n_checked:,}" if view.has_reference else "none"
+    checked = f"{task.final.n_people:,}" if task.final else checked
     size = f"{count(task.n_items, 'item')}, {checked} checked"
     if view.subject and len({one.task.train_on for one in view.every_task}) > 1:
         size = f"{view.who(task.train_on)}, {size}"
@@ -108,6 +110,8 @@ def _verdicts(view: TaskView) -> list[Entry]:
     if view.has_reference and len(view.worst_first) > 3:
         outcome = tally([cell.verdict for cell in view.worst_first])
         found.append(Entry(f"Of {len(view.worst_first)}: {outcome}.", "classes", 1))
+    found += [Entry(text, "promise", 1) for text in [final.promise(view)] if text]
+    found += [Entry(text, "to pass", 2) for text in [final.forecast(view)] if text]
     found += _rates(view)
     if view.deciding:
         found.append(Entry(f"{_finding_ids(view)}.", "found", 4))

@@ -4,8 +4,10 @@ from annotaudit.schema.base import Estimate, Section
 
 
 class FinalDataset(Section):
-    """Its figures are those of the annotator `final`."""
+    """Its figures are those of the annotator `final`, whose counts are estimates for all rows."""
 
+    default: str
+    """The LLM, or the vote, that the task's other sections are about."""
     source: str
     """The candidate that labels the rows that no person did."""
     n_people: int

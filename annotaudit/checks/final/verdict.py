@@ -8,7 +8,7 @@ from annotaudit.candidates import FINAL
 from annotaudit.checks.context import Context
 from annotaudit.checks.final.labels import Final, final_of, targets_of
 from annotaudit.checks.findings.verdicts import grounds_of, worst
-from annotaudit.checks.measures.annotators import NO_FALLBACK, confusion_table, share_of
+from annotaudit.checks.measures.annotators import NO_FALLBACK, share_of
 from annotaudit.findings import (
     CIRCULAR_REFERENCE,
     LOW_ACCURACY,
@@ -111,10 +111,10 @@ def _section(
     wrong, missed, false = split(_intervals(errors, final.basis.level))
     given = np.bincount(exported_labels(final), minlength=k + 1)
     n_blank = int((final.basis.labels[final.answered.truth < 0] == k).sum())
-    truth, said = final.answered.truth[left.standing], final.basis.labels[left.standing]
-    counts = np.bincount(truth * (k + 1) + said, minlength=(k + 1) ** 2).reshape(k + 1, -1)[:k]
     _, n_missed, n_false = split(_intervals(errors, final.basis.level, as_counts=True))
-    shares = (errors.given - n_false[0] + n_missed[0]) / max(errors.n_rows, 1)
+    sizes = errors.given - n_false[0] + n_missed[0]
+    shares = sizes / max(errors.n_rows, 1)
+    f1 = 2 * (1 - missed) * (1 - false) / (2 - missed - false).clip(1e-9)
 
     def figure(values: Floats, *, falls: bool = False, is_defined: bool = True) -> Estimate:
         value, low, high = values[[0, 2, 1] if falls else [0, 1, 2]].ravel().tolist()
@@ -135,11 +135,13 @@ def _section(
             label=name,
             n_labelled=int(given[at]),
             share=share_of(given[:k], at),
-            n_reference=int(counts[at].sum()),
-            n_missed=int(counts[at].sum() - counts[at, at]),
+            n_reference=round(sizes[at]),
+            n_missed=round(n_missed[0, at]),
             miss_rate=figure(missed[:, at]),
             precision=figure(1 - false[:, at], falls=True, is_defined=given[at] > 0),
             false_flag_rate=figure(n_false[:, at] / max((1 - shares[at]) * errors.n_rows, 1)),
+            recall=figure(1 - missed[:, at], falls=True, is_defined=sizes[at] > 0),
+            f1=figure(f1[:, at], falls=True, is_defined=sizes[at] > 0),
             miss_verdict=verdict(1 + at),
             evidence="gold" if flagged[1 + at] else None,
             precision_verdict=verdict(1 + k + at),
@@ -148,7 +150,6 @@ def _section(
         for at, name in enumerate(labels)
     )
     used, fallback = (shares > 0) | (errors.given > 0), context.fallback and context.fallback.label
-    f1 = 2 * (1 - missed) * (1 - false) / (2 - missed - false).clip(1e-9)
     chance = min(shares @ errors.given / max(errors.n_rows, 1), 1 - 1e-9)
     baseline = None if fallback is None else np.repeat(shares[fallback], 3)
     if baseline is not None:
@@ -165,7 +166,6 @@ def _section(
         macro_f1=figure((f1 * used).sum(axis=1) / max(used.sum(), 1), falls=True),
         cohen_kappa=figure((1 - wrong / (1 - chance)).clip(-1), falls=True),
         classes=classes,
-        confusion=confusion_table(labels, counts[:, :k]),
     )
 
 
@@ -214,6 +214,7 @@ def _account(context: Context, final: Final, left: Left) -> FinalDataset:
     said = context.per_item(context.judged[original_of(context, final)])
     is_left = (truth < 0) & (labels < k)
     return FinalDataset(
+        default=context.default or "",
         source=final.source,
         n_people=int(((truth >= 0) & (truth < k)).sum()),
         n_repair=int((is_left & (labels != said)).sum()),

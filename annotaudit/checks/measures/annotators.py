@@ -72,7 +72,7 @@ def model_section(
         fallback_use=model.collapse.use if model.collapse else None,
         classes=classes,
         raw_answers=commonest_raw_answers(context, answers) if answers else (),
-        confusion=confusion_table(context.task.labels, counts),
+        confusion=_confusion(context.task.labels, counts),
         accuracy=estimate(model.accuracy.rate, reason),
         baseline_accuracy=baseline,
         macro_f1=estimate(found.macro_f1, reason),
@@ -138,7 +138,7 @@ def _confusion_counts(comparison: Comparison, n_labels: int) -> Ints:
     return totals(cells, plain.units.counts, n_labels**2).astype(int).reshape(n_labels, n_labels)
 
 
-def confusion_table(labels: Sequence[str], counts: Ints) -> dict[str, dict[str, int]]:
+def _confusion(labels: Sequence[str], counts: Ints) -> dict[str, dict[str, int]]:
     with_zeros = len(labels) <= _MOST_LABELS_WITH_ZEROS
     return {
         label: {given: n for given, n in zip(labels, row, strict=True) if n or with_zeros}

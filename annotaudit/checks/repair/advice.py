@@ -35,6 +35,7 @@ def with_repair(measured: Measured, task: Task) -> Task:
     is_needed = task.verdict != "pass" and context.evidence.kind not in ("none", "all-items")
     if (
         context.train_on is None
+        or context.judges_final
         or name in context.patterns.llm
         or not (is_needed or context.wanted == name)
     ):

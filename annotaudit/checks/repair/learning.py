@@ -62,7 +62,10 @@ def learn_from(
     """From the items that have a label here. The weights only say how common each class is."""
     patterns, key = context.patterns, "signals" if with_text else "signals without texts"
     signals = context.fits[key] = context.fits.get(key) or Signals(context, with_text=with_text)
-    related, order = related_items(context, signals), context.rng("repair").permutation(signals.order)
+    related, order = (
+        related_items(context, signals),
+        context.rng("repair").permutation(signals.order),
+    )
     is_checked = (reference >= 0) & context.per_item(patterns.n_llm_votes > 0)
     checked = order[is_checked[order]]
     fold = np.full(len(related), N_FOLDS)

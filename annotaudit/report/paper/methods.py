@@ -47,6 +47,9 @@ _REFERENCES = {
     "Dawid and Skene, 1979": "Dawid, A. P. and Skene, A. M. (1979). Maximum likelihood estimation "
     "of observer error-rates using the EM algorithm. *Applied Statistics*, 28(1), 20–28.",
     regression.CITATION: regression.REFERENCE,
+    "Fay and Feuer, 1997": "Fay, M. P. and Feuer, E. J. (1997). Confidence intervals for directly "
+    "standardized rates: A method based on the gamma distribution. *Statistics in Medicine*, "
+    "16(7), 791–801.",
     "Fleiss, 1971": "Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. "
     "*Psychological Bulletin*, 76(5), 378–382.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
@@ -127,6 +130,12 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
             "above the accepted rate, and fails only after correction for multiple tests "
             "(Holm, 1979)."
         )
+        if task.final:
+            yield (
+                "People reviewed the rows that were likeliest to be wrong. In the final dataset, "
+                "their labels count as right, and the errors in the other rows are bounded from a "
+                "stratified random sample, by gamma intervals (Fay and Feuer, 1997)."
+            )
         if reference.kind != "gold" and reference.n_humans > 1:
             yield (
                 "The reference label is the raters' strict plurality. In a weighted miss rate, an "

@@ -50,10 +50,11 @@ def others_classes(view: TaskView) -> Table:
 
 def overall(view: TaskView) -> Iterator[str]:
     for one in _subject(view):
-        yield (
-            f"Against the reference labels of {count(_n_items(one), 'item')}, "
-            f"{view.who(one.name)} has {_in_words(_overall(one))}."
+        items = count(_n_items(one), "item")
+        over = (
+            f"Over its {items}" if view.task.final else f"Against the reference labels of {items}"
         )
+        yield f"{over}, {view.who(one.name)} has {_in_words(_overall(one))}."
 
 
 def paragraph(view: TaskView) -> Iterator[str]:
@@ -66,6 +67,7 @@ def paragraph(view: TaskView) -> Iterator[str]:
             cells.sort(key=lambda cell: (cell.f1.value or 0) if cell.f1 else 1)
         for cell in cells[:_MOST_CLASSES]:
             items, figures = count(cell.n_reference, "item"), _in_words(_by_class(cell))
+            items = "about " * bool(view.task.final) + items
             never = " which it never gives," * (not cell.n_labelled)
             yield f"On the class {named(cell.label)} ({items}),{never} it has {figures}."
         if (n_left_out := view.task.n_reference - _n_items(subject)) > 0:
@@ -127,7 +129,9 @@ def _in_words(figures: Mapping[str, str]) -> str:
 
 def _weighting(view: TaskView) -> Iterator[str]:
     reference = view.task.reference
-    if reference.sampling in ("design", "non-random") or reference.partitioned:
+    if view.task.final:
+        yield "The final dataset's figures and counts are estimates for all its rows."
+    elif reference.sampling in ("design", "non-random") or reference.partitioned:
         yield f"The figures are weighted to {view.population}."
     elif reference.n_uncovered:
         yield f"The figures are for {view.population}."

@@ -59,7 +59,7 @@ def headline(view: TaskView) -> str:
     if not (change := view.task.change):
         return ""
     is_column = any(one.name == change.baseline for one in view.models)
-    who = f"{view.who(view.task.train_on)} is" if is_column else "this version is"
+    who = f"{view.who(view.of_llms.task.train_on)} is" if is_column else "this version is"
     where = f" on {named(view.task.name)}" * (view.n_tasks > 1)
     return capital(_HEADLINES[change.verdict].format(who, _baseline(view, change) + where))
 
@@ -139,9 +139,9 @@ def items(view: TaskView) -> list[Block]:
 
 
 def _chart(view: TaskView, change: Change) -> Chart | None:
-    if not (view.subject and change.tries):
+    if not ((own := view.of_llms.subject) and change.tries):
         return None
-    number, own = change.tries[-1].number + 1, view.subject
+    number = change.tries[-1].number + 1
     tries = (
         *change.tries,
         Try(

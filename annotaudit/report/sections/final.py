@@ -1,11 +1,12 @@
 """What the final dataset promises, and how many labels a pass should take."""
 
-from annotaudit.phrases import as_typed, count, joined, most_of_it, percent
+from annotaudit.phrases import as_typed, capital, count, joined, most_of_it, percent
 from annotaudit.report.blocks import Block, Curve, Key, Paragraph, Table, point
 from annotaudit.report.commands import Step, unused
 from annotaudit.report.numbers import rate, roughly
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
+from annotaudit.schema.base import Estimate
 from annotaudit.stats.rules import clearing_margin
 
 _ACCURACY = Key("Accuracy", "square", "c2")
@@ -65,12 +66,14 @@ def forecast(view: TaskView) -> str:
     ):
         return ""
     if not need.value:
-        return "With the reviews, the dataset passes: use `--train-on final`."
-    spread = f"{roughly(need.low or 0)} to {roughly(need.high or 0)}"
+        return "With the reviews, the dataset passes: use --train-on final."
     advice = most_of_it(need.value + view.task.n_reference, view.task.n_items)
-    return (
-        f"A pass should take about {roughly(need.value)} more labels ({spread}). {advice}".strip()
-    )
+    return f"With --until-pass, {_needed(need)} should make the dataset pass. {advice}".strip()
+
+
+def _needed(need: Estimate) -> str:
+    value, low, high = (roughly(n or 0) for n in (need.value, need.low, need.high))
+    return f"about {value} more label{'s' * (value != '1')}" + f" ({low} to {high})" * (low != high)
 
 
 def until_pass(view: TaskView) -> Step:
@@ -84,7 +87,8 @@ def until_pass(view: TaskView) -> Step:
 
 
 def blocks(view: TaskView) -> list[Block]:
-    if not (said := forecast(view)) or len(way := view.task.way_to_pass) < 2:
+    said, need, way = forecast(view), view.task.n_labels_to_pass, view.task.way_to_pass
+    if not said or need is None or len(way) < 2:
         return [Paragraph(said)] * bool(said)
     lines = {_ACCURACY: [one.accuracy for one in way]}
     if (label := view.task.hardest_label) is not None:
@@ -95,7 +99,7 @@ def blocks(view: TaskView) -> list[Block]:
     rows = [[f"{n:,}", *map(rate, own)] for n, *own in zip(sizes, *lines.values(), strict=True)]
     hardest = "the accuracy" if label is None else f"the limit on {named(label)}"
     curve = Curve(
-        said.partition(". ")[0].rstrip("."),
+        capital(f"{_needed(need)} should make it pass"),
         f"The final dataset, by the number of further labels. The last target to be met is "
         f"{hardest}. Bands are the forecast's range.",
         sizes[-1],

@@ -157,7 +157,8 @@ def _trends(view: TaskView, column: str) -> dict[str, str]:
 
 def _reading(view: TaskView) -> str:
     return (
-        f"The labels of {view.who(view.task.train_on)}, and the same corrected by its errors on "
+        f"The labels of {view.who(view.of_llms.task.train_on)}, and the same corrected by its "
+        "errors on "
         "each group's checked items. More misses in one group can invent a difference, or hide one."
     )
 
