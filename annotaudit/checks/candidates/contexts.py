@@ -24,7 +24,8 @@ _MOST_COMPARED = 5000
 
 def make_contexts(dataset: Dataset) -> list[Context]:
     _check_limits(dataset)
-    names, contexts, reasons = [task.name for task in dataset.tasks], [], {}
+    names, contexts = [task.name for task in dataset.tasks], []
+    reasons = {FINAL: "There are no LLM labels: name them with --llm."}
     for task in dataset.tasks:
         context = make_context(task, dataset)
         if (name := context.wanted or "") in KINDS and name not in (FINAL, *context.candidates):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotaudit.checks.context import Context, usable
-from annotaudit.checks.final.labels import check_level, current_check, final_of, targets_of
+from annotaudit.checks.final.labels import check_level, final_of, targets_of
 from annotaudit.checks.final.rough import rough_chances
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.people import peoples_labels
@@ -30,6 +30,7 @@ _MOST_CHECKED = 5000
 _N_WORLDS = 24
 # The chances count for this many errors, beside those that the sample shows.
 _PRIOR_ERRORS = 2.0
+_AFTER_A_CHECK = np.array([1, 0.8, 1.25])
 _PARTS_OF_THE_WAY = np.array([0, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5])
 
 
@@ -38,11 +39,13 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     is_open = ~patterns.checked & ~patterns.unlabellable & (context.evidence.coverage.n_voters > 0)
     if task.verdict == "pass" or not is_open.any():
         return task.with_(n_labels_to_pass=estimate((0, 0, 0)))
-    if context.default and (context.task.reviews or current_check(context)):
+    if context.default and context.task.reviews:
         final = final_of(context)
         rows = reviews_to_pass(final.basis, final.answered, targets_of(context))
-        if rows is not None and (not len(rows) or (final.check and not task_has_new_rows(context))):
-            return task.with_(n_labels_to_pass=_rounded(len(rows) * np.array([1, 0.8, 1.25]), task))
+        # A check has told how far the review must go, unless many rows have come since.
+        is_known = final.check and (final.check.ranks < 0).sum() <= rules.FIRST_ROUND
+        if rows is not None and (is_known or not len(rows)):
+            return task.with_(n_labels_to_pass=_rounded(len(rows) * _AFTER_A_CHECK, task))
     if (
         context.default is None
         or patterns.count(usable(context)) < rules.FEWEST_TO_REPAIR
@@ -62,11 +65,6 @@ def with_forecast(measured: Measured, task: Task) -> Task:
         hardest_label=None if label is None else task.labels[label],
         way_to_pass=_milestones(worlds, plan, label),
     )
-
-
-def task_has_new_rows(context: Context) -> bool:
-    check = current_check(context)
-    return check is not None and (check.ranks < 0).sum() > rules.FIRST_ROUND
 
 
 def _rounded(spread: Floats, task: Task) -> Estimate:

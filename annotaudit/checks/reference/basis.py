@@ -97,7 +97,7 @@ def _caveats(measured: Measured, kind: str, partitioned: bool) -> Iterator[str]:
             f"{count(n_unused, 'item')} with human labels but no gold label are not part of the "
             "reference. Leave out --gold to use them."
         )
-    if context.level < rules.LEVEL:
+    if context.level < rules.LEVEL and not context.judges_final:
         yield (
             "People labelled in rounds and could stop after each, so the verdicts rest on "
             f"{as_typed(1 - context.level)} intervals, which are wider than those shown."

@@ -12,7 +12,6 @@ import numpy as np
 from annotaudit.checks.context import Context
 from annotaudit.checks.final.labels import Final, check_level, final_of, ordered, targets_of
 from annotaudit.checks.repair.learning import learn_from
-from annotaudit.schema.result import Task
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.reviewing.planning import check_bands
@@ -44,7 +43,7 @@ class Round(NamedTuple):
     check: Check | None = None
 
 
-def next_round(context: Context, task: Task, *, may_repeat: bool) -> Round:
+def next_round(context: Context, *, may_repeat: bool) -> Round:
     """For a task that does not pass. With `may_repeat`, a skipped item is asked once more."""
     final, targets, rounds = final_of(context), targets_of(context), context.task.rounds
     basis, answered = final.basis, final.answered
@@ -71,7 +70,7 @@ def next_round(context: Context, task: Task, *, may_repeat: bool) -> Round:
     is_short = final.check is not None and n_own <= basis.sampled.sum()
     fresh = None if is_short or lateness or not len(queue) else _fresh(context, final, queue)
     n_fresh = fresh.n_items + fresh.n_later if fresh else np.inf
-    if n_more := _more_sample(context, final, task, min(n_own, n_fresh)):
+    if n_more := _more_sample(context, final, min(n_own, n_fresh)):
         return Round("sample", queue[:0], n_more)
     if fresh and n_fresh * (_SECOND_CHECK_GAIN if final.check else 1) < n_own:
         return fresh
@@ -87,17 +86,18 @@ def _review(rows: Ints, kind: Literal["review", "skipped", "stuck"] = "review") 
     return Round(kind, rows, len(rows))
 
 
-def _more_sample(context: Context, final: Final, task: Task, n_otherwise: float) -> int:
+def _more_sample(context: Context, final: Final, n_otherwise: float) -> int:
     """Double the sample while it may yet clear the LLM's own labels for less."""
     n_so_far, targets = int(final.basis.sampled.sum()), targets_of(context)
+    left, task = errors_left(final.basis, final.answered).errors, context.task
     if (
-        context.task.rounds.n_reviews
+        task.rounds.n_reviews
         or context.evidence.kind == "non-random"
-        or len(context.task.looks) >= _MOST_SAMPLE_ROUNDS
-        or task.verdict == "fail"
+        or len(task.looks) >= _MOST_SAMPLE_ROUNDS
+        or (left.rates(rules.LEVEL, -1) > targets.limits).any()
     ):
         return 0
-    looks_good = (errors_left(final.basis, final.answered).errors.rates() <= targets.limits).all()
+    looks_good = (left.rates() <= targets.limits).all()
     return n_so_far * (n_so_far * (1 if looks_good else _CHEAP) <= n_otherwise)
 
 

@@ -36,7 +36,7 @@ def noting_rounds(planned: list[Planned], *, may_repeat: bool) -> Callable[[Meas
         if FINAL in context.candidates:
             raise AnnotauditError(f"An LLM is called '{FINAL}', as the result is. Rename it.")
         if task.final and task.verdict != "pass":
-            planned.append(Planned(context, next_round(context, task, may_repeat=may_repeat)))
+            planned.append(Planned(context, next_round(context, may_repeat=may_repeat)))
         elif not task.final and context.n_tasks == 1:
             raise AnnotauditError("--until-pass needs an LLM's labels. Name them with --llm.")
         return task

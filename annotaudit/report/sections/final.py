@@ -90,13 +90,12 @@ def blocks(view: TaskView) -> list[Block]:
     said, need, way = forecast(view), view.task.n_labels_to_pass, view.task.way_to_pass
     if not said or need is None or len(way) < 2:
         return [Paragraph(said)] * bool(said)
-    lines = {_ACCURACY: [one.accuracy for one in way]}
-    if (label := view.task.hardest_label) is not None:
-        lines[Key(f"Recall of {named(label)}", "dot", "c1")] = [
-            one.recall for one in way if one.recall
-        ]
+    lines, label = [(_ACCURACY, [one.accuracy for one in way])], view.task.hardest_label
+    if label is not None:
+        key = Key(f"Recall of {named(label)}", "dot", "c1")
+        lines.append((key, [one.recall for one in way if one.recall]))
     sizes = [one.n_labels for one in way]
-    rows = [[f"{n:,}", *map(rate, own)] for n, *own in zip(sizes, *lines.values(), strict=True)]
+    rows = [[f"{n:,}", *(rate(own[at]) for _, own in lines)] for at, n in enumerate(sizes)]
     hardest = "the accuracy" if label is None else f"the limit on {named(label)}"
     curve = Curve(
         capital(f"{_needed(need)} should make it pass"),
@@ -108,8 +107,8 @@ def blocks(view: TaskView) -> list[Block]:
                 key,
                 [(n, mark) for n, one in zip(sizes, own, strict=True) for mark in point(key, one)],
             )
-            for key, own in lines.items()
+            for key, own in lines
         ],
-        Table("The way to a pass", ["More labels", *(key.name for key in lines)], rows),
+        Table("The way to a pass", ["More labels", *(key.name for key, _ in lines)], rows),
     )
     return [curve, until_pass(view)]
