@@ -144,9 +144,7 @@ def test_the_forecast_holds_the_cost(n):
     assert accuracies[0] < 0.9 < accuracies[-1]
     page = Path("report/report.html").read_text()
     assert "should make the dataset pass" in page
-    assert "annotaudit label data.csv --study report/study.toml --until-pass" in page.replace(
-        "</span>", ""
-    ).replace("<span>", "")
+    assert "until-pass.csv" in page
 
 
 def test_a_forecast_of_most_of_the_rows_points_to_a_better_model(run):
