@@ -100,7 +100,7 @@ def prepared(case, folder, seed, n_checked=0):
         data.select("id", *scores).write_csv(folder / "scores.csv")
         options["scores"] = folder / "scores.csv"
     is_checked = np.random.default_rng([seed, 1]).permutation(data.height) < n_checked
-    data = data.drop(scores).with_columns(pl.when(is_checked).then("gold").alias("gold"))
+    data = data.drop(scores).with_columns(pl.when(pl.Series(is_checked)).then("gold").alias("gold"))
     data.drop(["gold"] * (not n_checked)).write_csv(folder / "data.csv")
     options["labels"] = sorted(case.data["gold"].unique())
     return [folder / "data.csv"], options | ({"gold": "gold"} if n_checked else {})

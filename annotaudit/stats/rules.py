@@ -86,6 +86,7 @@ CROSS_VALIDATED = 0.75
 
 # The part of the level that is left which a fresh check spends. A second one gets the rest.
 FIRST_CHECK_SHARE = 0.9
+FEWEST_REVIEWS = 10
 
 # Corrected regression: checked items in all, for each term and of each class, and their groups.
 FEWEST_TO_REGRESS = 50

@@ -30,7 +30,9 @@ _MOST_CHECKED = 5000
 _N_WORLDS = 24
 # The chances count for this many errors, beside those that the sample shows.
 _PRIOR_ERRORS = 2.0
-_AFTER_A_CHECK = np.array([1, 0.8, 1.25])
+# How far a review goes is known but for the misses that it finds.
+_DOWN_THE_ORDER = np.array([1, 0.8, 1.3])
+_CLOSE = 0.75
 _PARTS_OF_THE_WAY = np.array([0, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5])
 
 
@@ -39,13 +41,11 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     is_open = ~patterns.checked & ~patterns.unlabellable & (context.evidence.coverage.n_voters > 0)
     if task.verdict == "pass" or not is_open.any():
         return task.with_(n_labels_to_pass=estimate((0, 0, 0)))
-    if context.default and context.task.reviews:
-        final = final_of(context)
-        rows = reviews_to_pass(final.basis, final.answered, targets_of(context))
-        # A check has told how far the review must go, unless many rows have come since.
-        is_known = final.check and (final.check.ranks < 0).sum() <= rules.FIRST_ROUND
-        if rows is not None and (is_known or not len(rows)):
-            return task.with_(n_labels_to_pass=_rounded(len(rows) * _AFTER_A_CHECK, task))
+    n_own = _with_this_sample(context)
+    # A check has told how far the review must go, unless many rows have come since.
+    check = current_check(context)
+    if n_own == 0 or (n_own < np.inf and check and (check.ranks < 0).sum() <= rules.FIRST_ROUND):
+        return task.with_(n_labels_to_pass=_rounded(n_own * _DOWN_THE_ORDER, task))
     if (
         context.default is None
         or patterns.count(usable(context)) < rules.FEWEST_TO_REPAIR
@@ -56,9 +56,15 @@ def with_forecast(measured: Measured, task: Task) -> Task:
         return task.with_(n_labels_to_pass=estimate(None, reason))
     worlds = _worlds(context)
     lucks = np.r_[0, context.rng("luck").standard_normal(len(worlds) - 1)]
-    plans = [_cheapest(context, *pair) for pair in zip(worlds, lucks, strict=True)]
-    costs, plan = np.array([one.cost for one in plans]), plans[0]
-    spread = np.r_[costs[0], min(costs), max(costs)]
+    level = check_level(context) or rules.LEVEL
+    plans = [world.with_check(level, luck) for world, luck in zip(worlds, lucks, strict=True)]
+    costs, plan = [one.cost for one in plans], plans[0]
+    spread = np.array([plan.cost, min(costs), max(costs)])
+    if n_own <= plan.cost:
+        plan, own = plan._replace(n_reviews=n_own, n_checks=0), n_own * _DOWN_THE_ORDER
+        # Where it is close, the rounds may still draw a fresh check.
+        is_close = n_own > _CLOSE * spread[0]
+        spread = np.r_[n_own, min(own[1], spread[1]), max(own[2], spread[2])] if is_close else own
     label = (plan.hardest - 1) % context.n_labels if plan.hardest else None
     return task.with_(
         n_labels_to_pass=_rounded(spread.clip(1, worlds[0].sizes.sum()), task),
@@ -72,16 +78,17 @@ def _rounded(spread: Floats, task: Task) -> Estimate:
     return estimate((value, low, high))
 
 
-def _cheapest(context: Context, risks: Risks, luck: float) -> Plan:
-    """A review that the sample bounds, or one with a fresh check."""
-    patterns, evidence = context.patterns, context.evidence
-    plans = [risks.with_check(check_level(context) or rules.LEVEL, luck)]
-    n_unknown = patterns.count(evidence.uncovered | patterns.skipped)
-    if evidence.kind != "non-random" and n_unknown < rules.FIRST_ROUND:
-        n_checked = patterns.count(usable(context))
-        rate, level = n_checked / (n_checked + risks.sizes.sum()), context.level / 2
-        plans.append(risks.with_sample(rate, level, 1 / rules.CROSS_VALIDATED))
-    return min(plans, key=lambda plan: plan.cost)
+def _with_this_sample(context: Context) -> float:
+    """The reviews that a pass takes with no fresh check, where that is quick to tell."""
+    is_quick = context.task.reviews or "repair" in context.fits
+    if context.default is None or not is_quick:
+        return np.inf
+    final = final_of(context)
+    rows = reviews_to_pass(final.basis, final.answered, targets_of(context))
+    is_doubted = context.evidence.kind == "non-random" and not final.check
+    return (
+        np.inf if rows is None or is_doubted else len(rows) and max(len(rows), rules.FEWEST_REVIEWS)
+    )
 
 
 def _worlds(context: Context) -> list[Risks]:

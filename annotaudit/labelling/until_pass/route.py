@@ -22,11 +22,10 @@ _MOST_SAMPLE_ROUNDS, _MOST_LEARNING_ROUNDS = 4, 2
 # With fewer rows than this, half of the usual first round is as much as they can spare.
 _SMALL = 4000
 # A sample that looks bad is only doubled if all else costs this many times as much.
-_CHEAP = 16
+_CHEAP = 6
 # A learning round takes this share of the expected reviews, so that little of it is wasted.
 _LEARNING_SHARE = 0.35
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 25, 10_000
-_FEWEST_REVIEWS = 10
 # A second check must promise to be this many times cheaper, since the first is a fact.
 _SECOND_CHECK_GAIN = 1.5
 # From this round on, rounds are made larger rather than more.
@@ -79,7 +78,7 @@ def next_round(context: Context, *, may_repeat: bool) -> Round:
     if own is None:
         return _review(queue) if len(queue) else _review(queue, "stuck")
     rest = basis.order[np.isin(basis.order, queue) & ~basis.sampled[basis.order]]
-    return _review(np.r_[rest[: max(len(own), _FEWEST_REVIEWS)], again])
+    return _review(np.r_[rest[: max(len(own), rules.FEWEST_REVIEWS)], again])
 
 
 def _review(rows: Ints, kind: Literal["review", "skipped", "stuck"] = "review") -> Round:

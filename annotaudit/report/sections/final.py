@@ -66,7 +66,7 @@ def forecast(view: TaskView) -> str:
     ):
         return ""
     if not need.value:
-        return "With the reviews, the dataset passes: use --train-on final."
+        return "With people's labels and the best on offer, the dataset passes: --train-on final."
     advice = most_of_it(need.value + view.task.n_reference, view.task.n_items)
     return f"With --until-pass, {_needed(need)} should make the dataset pass. {advice}".strip()
 

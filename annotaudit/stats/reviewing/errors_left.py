@@ -61,10 +61,10 @@ class ErrorsLeft:
     def bound(self, level: float, side: int) -> Floats:
         """One-sided. It is the gamma interval for weighted counts (Fay and Feuer 1997).
 
-        The upper bound adds an error of the greatest weight, as a sample can lack those by luck:
-        a whole one to no others, as the exact bound does, and half of one to many, as Jeffreys'.
+        The upper bound adds half an error of the greatest weight, as Jeffreys' does. With few
+        errors that can be twice too bold, so a level with no room for that adds a whole one.
         """
-        few = _FEW_ERRORS * self.heaviest
+        few = _FEW_ERRORS * self.heaviest * (level > rules.ONE_SIDED_LEVEL)
         extra = self.heaviest * (side > 0) * (1 + few / (few + self.mean + _TINY)) / 2
         mean, variance = self.mean + extra, self.variance + extra * (self.heaviest + 1)
         # Wilson and Hilferty's quantile, which spares an audit the import of scipy.

@@ -3,7 +3,7 @@
 Wrong chances cost labels here, and never the promise, which rests on a sample alone.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +44,11 @@ class Risks:
     n_rows: float
     targets: Targets
 
-    def after(
-        self, rate: Floats | float, inflation: float = 1, luck: Floats | float = 0
-    ) -> ErrorsLeft:
+    def after(self, rate: Floats | float, luck: Floats | float = 0) -> ErrorsLeft:
         """By the steps reviewed, with this share of the other rows checked."""
         shares = self.errors / self.sizes.clip(1)[:, None]
         mean, spread = (_tails(one) for one in (self.errors, self.errors * (1 - shares).clip(0)))
-        weight, most = (1 - rate) / rate * inflation, _tails(self.sizes[:, None]) * (1 - rate)
+        weight, most = (1 - rate) / rate, _tails(self.sizes[:, None]) * (1 - rate)
         moved = (mean * (1 - rate) + luck * np.sqrt(spread * weight)).clip(0)
         _, missed, false = split(moved)
         in_class = self.found + split(mean[0])[1]
@@ -58,13 +56,6 @@ class Risks:
         variance = (moved + 1) / (mean * (1 - rate) + 1) * spread * weight
         heaviest = np.minimum(weight / _LEAST_RATE, most)
         return ErrorsLeft(moved, variance, heaviest, 0, most, given, self.n_rows)
-
-    def with_sample(self, rate: float, level: float, inflation: float) -> Plan:
-        """On a sample that is labelled already, and has this share of the rows."""
-        left = replace(self, errors=self.errors / (1 - rate), sizes=self.sizes / (1 - rate))
-        is_clear = left.after(rate, inflation).clears(self.targets, level)
-        step = int(_steps_to_pass(is_clear))
-        return Plan(float(self.sizes[:step].sum()), 0, int(is_clear[max(step - 1, 0)].argmin()))
 
     def with_check(self, level: float, luck: float = 0) -> Plan:
         """The check of the size that costs least on average, reviews included."""
