@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotaudit.checks.context import Context, usable
-from annotaudit.checks.final.labels import check_level, final_of, targets_of
+from annotaudit.checks.final.labels import check_level, current_check, final_of, targets_of
 from annotaudit.checks.final.rough import rough_chances
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.people import peoples_labels
