@@ -42,3 +42,13 @@ def test_a_pages_sheet_gives_its_labels_and_is_resumed():
     assert read("to-label.csv")[before.columns].equals(
         before.with_columns(before["human_second"].clone().scatter(6, "No"))
     )
+
+
+def test_the_rounds_of_a_review_still_give_their_dataset_and_its_pass():
+    shutil.copytree(FROZEN / "rounds-3", ".", dirs_exist_ok=True)
+    files = ["data.csv", "round-1.csv", "round-2.csv", "round-3.csv"]
+    result = audit(files)
+    final = result.tasks[0].final
+    assert (result.verdict, result.min_accuracy) == ("pass", 0.9)
+    assert (final.n_people, final.n_model, final.n_standing, final.is_fresh) == (237, 163, 33, True)
+    assert (export(files)["label"] == "Yes").sum() == 127

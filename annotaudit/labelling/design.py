@@ -19,7 +19,7 @@ from annotaudit.files import read_text
 from annotaudit.labelling.draw import Draw, lots, share_items, stratify
 from annotaudit.labelling.label_sources import label_sources
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX, design_files_near, fingerprints
-from annotaudit.schema.design import FORMAT, Design, Pool, Stratum
+from annotaudit.schema.design import FORMAT, Design, Fixed, Pool, Stratum
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Ints
 from annotaudit.table import TaskTable, has_ids, item_keys
@@ -105,7 +105,7 @@ def load_design(path: Path) -> Design:
                 raise damaged
             if (
                 pool.fixed
-                and _states(pool).max(initial=0) // 3 >= pool.fixed.codes(n_items).shape[1]
+                and _states(pool).max() // 3 >= fixed_labels(pool.fixed, n_items).shape[1]
             ):
                 raise damaged
     except (ValueError, RecursionError, zlib.error):
@@ -168,6 +168,15 @@ def _states(pool: Pool) -> Ints:
     if len(content) != n_bytes:
         raise ValueError("the items do not match the strata")
     return np.frombuffer(content, "<u4")
+
+
+def fixed_labels(fixed: Fixed, n_items: int) -> Ints:
+    """The repair's and the LLMs', by rank."""
+    content = zlib.decompressobj().decompress(base64.b64decode(fixed.labels), 4 * n_items + 1)
+    codes = np.frombuffer(content, "<i2").reshape(2, n_items)
+    if codes.min() < -1 or codes.max() >= len(fixed.names):
+        raise ValueError("a label has no name")
+    return codes
 
 
 def _digest(keys: pl.Series) -> str:

@@ -1,11 +1,7 @@
 """The design that `sample` or `label` saves beside a sheet: how its items were drawn."""
 
-import base64
-import zlib
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from annotaudit.schema.base import Section
@@ -30,13 +26,6 @@ class Fixed(Section):
     labels: str
     """Base64 of zlib of little-endian int16 positions in `names`, in the order of review: the
     repair's labels, and then the LLMs'."""
-
-    def codes(self, n_items: int) -> NDArray[np.int16]:
-        content = zlib.decompressobj().decompress(base64.b64decode(self.labels), 4 * n_items + 1)
-        codes = np.frombuffer(content, "<i2").reshape(2, n_items)
-        if codes.min(initial=0) < -1 or codes.max(initial=0) >= len(self.names):
-            raise ValueError("a label has no name")
-        return codes
 
 
 class Pool(Section):

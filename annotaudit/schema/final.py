@@ -18,6 +18,8 @@ class FinalDataset(Section):
     """The randomly drawn items that stand for the rows that no person labelled."""
     is_fresh: bool
     """Whether those were drawn after the labels and the order of review were fixed."""
+    miss_bounds: tuple[float, ...]
+    """By label: the accepted miss rate plus its margin, which a pass promises."""
     n_skipped: int
     n_uncovered: int
 

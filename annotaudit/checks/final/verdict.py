@@ -221,6 +221,7 @@ def _account(context: Context, final: Final, left: Left) -> FinalDataset:
         n_model=int((is_left & (labels == said)).sum()),
         n_standing=len(left.standing),
         is_fresh=final.check is not None,
+        miss_bounds=split(targets_of(context).ceilings)[1].clip(max=1).round(9).tolist(),
         n_skipped=left.n_skipped,
         n_uncovered=left.n_uncovered,
     )

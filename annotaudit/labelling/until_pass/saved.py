@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from annotaudit.candidates import FINAL
-from annotaudit.labelling.design import DRAWN, saved_items, states_in
+from annotaudit.labelling.design import DRAWN, fixed_labels, saved_items, states_in
 from annotaudit.schema.design import Design, Fixed, Pool, Stratum
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
@@ -50,7 +50,9 @@ def last_check(designs: Sequence[Design], task: TaskTable) -> Check | None:
     def by_item(by_rank: Ints) -> Ints:
         return np.r_[by_rank, -1][ranks]
 
-    labels, said = (by_item(np.r_[now, -1][codes]) for codes in pool.fixed.codes(sum(sizes)))
+    labels, said = (
+        by_item(np.r_[now, -1][codes]) for codes in fixed_labels(pool.fixed, sum(sizes))
+    )
     bands = by_item(np.repeat(np.arange(len(sizes)) - 1, sizes))
     return Check(labels, said, ranks, bands, states % 3 == DRAWN, pool.fixed.level)
 

@@ -7,7 +7,6 @@ from annotaudit.report.numbers import rate, roughly
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.base import Estimate
-from annotaudit.stats.rules import clearing_margin
 
 _ACCURACY = Key("Accuracy", "square", "c2")
 
@@ -23,16 +22,13 @@ def promise(view: TaskView) -> str:
     if view.task.verdict != "pass":
         return sources
     by_bound: dict[str, list[str]] = {}
-    for label, limit in view.max_miss.items():
-        bound = f"{100 * min(limit + clearing_margin(limit), 1):.3g}%"
-        by_bound.setdefault(bound, []).append(named(label))
+    for label, bound in zip(view.task.labels, final.miss_bounds, strict=True):
+        by_bound.setdefault(f"{100 * bound:.3g}%", []).append(named(label))
     parts = [f"accuracy is at least {as_typed(least)}" for least in [view.min_accuracy] if least]
-    parts += [
-        f"{'each class' if len(by_bound) == 1 else joined(labels, len(labels))} "
-        f"{'have' if by_bound.keys() - {bound} and labels[1:] else 'has'} under {bound} of "
-        f"{'their' if by_bound.keys() - {bound} and labels[1:] else 'its'} rows missed"
-        for bound, labels in by_bound.items()
-    ]
+    for share, labels in by_bound.items():
+        whose = "each of " * bool(labels[1:]) + joined(labels, len(labels))
+        whose = whose if len(by_bound) > 1 else "each class"
+        parts.append(f"{whose} has under {share} of its rows missed")
     return (
         f"With 95% confidence, and relative to these people's labels, {joined(parts, len(parts))}. "
         f"{sources}"
@@ -66,7 +62,7 @@ def forecast(view: TaskView) -> str:
     ):
         return ""
     if not need.value:
-        return "With people's labels and the best on offer, the dataset passes: --train-on final."
+        return "The checked rows' labels, with the best for the others, pass: --train-on final."
     advice = most_of_it(need.value + view.task.n_reference, view.task.n_items)
     return f"With --until-pass, {_needed(need)} should make the dataset pass. {advice}".strip()
 
