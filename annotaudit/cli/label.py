@@ -1,7 +1,7 @@
 """annotaudit label"""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -45,6 +45,6 @@ def command(files: tuple[str, ...], **options: Any) -> None:
 
 
 # Only a rerun's own error asks for these, and the list is long enough without them.
-for option in command.params:
+for option in cast(click.Command, command).params:
     if isinstance(option, click.Option) and option.name in PLAIN_RERUN[2:]:
         option.hidden = True
