@@ -21,6 +21,7 @@ _ABOUT_A_PERSON = re.compile(
     r"|(?:rated|labell?ed|annotated|coded|completed).?by|e-?mail)s?.?(?:id|name)?$",
     re.IGNORECASE,
 )
+BY_SECTIONS = ("slices", "group_shares", "group_contrasts")
 _Section = TypeVar("_Section", bound=Section)
 
 
@@ -136,7 +137,7 @@ def _not_by(task: Task, columns: Collection[str | None]) -> dict[str, Any]:
     """The sections of --by, without those for these columns."""
     return {
         name: tuple(one for one in getattr(task, name) if one.column not in columns)
-        for name in ("slices", "group_shares", "group_contrasts")
+        for name in BY_SECTIONS
     }
 
 

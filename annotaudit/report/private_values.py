@@ -1,7 +1,8 @@
 """Keep the data's own words out of a result that is to be published.
 
 A stray reply, or a note typed in place of a label, can become a class. It is still counted, so
-the verdict is the same as with examples, but under a name that says nothing.
+the verdict is the same as with examples, but under a name that says nothing. So is a rare value
+of a --by column.
 """
 
 import re
@@ -9,8 +10,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from annotaudit.errors import listed
+from annotaudit.report.privacy import BY_SECTIONS
 from annotaudit.schema.base import Finding, Section
 from annotaudit.schema.diagnosis import DiagnosisRow
+from annotaudit.schema.measures import BLANK, OTHERS
 from annotaudit.schema.recovery import Recovery, RerunAdvice
 from annotaudit.schema.result import StoredResult, Task
 from annotaudit.spelling import fold
@@ -85,8 +88,37 @@ def without_private_values(result: StoredResult) -> StoredResult:
     notes = tuple(_unquoted(mask("note", note), known) for note in result.provenance.notes)
     findings = tuple(_without_answers(masked(one, one.task), known) for one in result.findings)
     provenance = result.provenance.model_copy(update={"notes": notes, "runs": runs})
-    kept = {"tasks": tasks, "findings": findings, "provenance": provenance}
+    kept = {
+        "tasks": _without_rare_slices(tasks, len(every)),
+        "findings": findings,
+        "provenance": provenance,
+    }
     return _without_leads(result.model_copy(update=kept), leads)
+
+
+def _without_rare_slices(tasks: tuple[Task, ...], n_taken: int) -> tuple[Task, ...]:
+    """A column of titles or names has a slice for each item."""
+    numbers: dict[tuple[str, str], int] = {}
+
+    def masked(task: Task) -> Task:
+        rare = {
+            key: _STAND_IN.format(numbers.setdefault(key, n_taken + len(numbers) + 1))
+            for one in task.slices
+            if one.n_items < FEWEST_ITEMS
+            and one.value not in (BLANK, OTHERS)
+            and not _A_STAND_IN.search(one.value)
+            and (key := (one.column, one.value))
+        }
+
+        def renamed(one: Any) -> Any:
+            own = ((field, text) for field, text in one if field in ("value", "other"))
+            return one.model_copy(update={f: rare.get((one.column, v), v) for f, v in own})
+
+        return task.model_copy(
+            update={name: (*map(renamed, getattr(task, name)),) for name in BY_SECTIONS}
+        )
+
+    return tuple(map(masked, tasks))
 
 
 def _masker(names: Mapping[str, str], are_tasks: bool) -> Callable[[str, str], str]:

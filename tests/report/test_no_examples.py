@@ -178,3 +178,17 @@ def test_a_way_through_the_root_is_a_full_path_too(tmp_path, monkeypatch):
     monkeypatch.chdir(Path(pl.__file__).anchor)
     audit(tmp_path / "d.csv", output=tmp_path / "out", **ROLES)
     assert marked(tmp_path / "out", tmp_path.name) == []
+
+
+def test_a_rare_value_of_a_by_column_is_hidden_and_still_counted():
+    data = DATA.with_columns(
+        title=pl.format(f"{MARK} {{}}", "id"), town=pl.Series(["Oslo"] * 120 + ["Rome"] * 80)
+    ).with_columns(put("town", [0, 1], f"{MARK}ville"))
+    audit(data, by=["title", "town"], output="own", **ROLES)
+    assert "result.json" in marked("own")
+    task = audit(data, by=["title", "town"], examples=False, output="public", **ROLES).tasks[0]
+    assert not marked("public")
+    towns = {one.value: one.n_items for one in task.slices if one.column == "town"}
+    assert towns == {"Oslo": 118, "Rome": 80, "(rare value 51)": 2}
+    pairs = {(one.value, one.other) for one in task.group_contrasts if one.column == "town"}
+    assert ("(rare value 51)", "Oslo") in pairs
