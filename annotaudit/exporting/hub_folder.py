@@ -45,6 +45,7 @@ annotaudit added the columns that start with {}.
 | `confidence` | The chance that it is right, where that is known. |
 | `changed` | Whether it differs from the label that the LLMs gave. |
 | `needs_review`, `review_reason` | Whether a person should look at it, and why. |
+| `inclusion_probability` | The row's chance of being drawn for checking, where that is known. |
 """
 
 _log = logging.getLogger("annotaudit")

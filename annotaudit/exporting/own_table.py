@@ -14,7 +14,15 @@ from annotaudit.reading.inputs import dataframe_name, list_inputs
 from annotaudit.spelling import name_key
 from annotaudit.table import Dataset, OwnTable
 
-_ADDED = ("label", "source", "confidence", "changed", "needs_review", "review_reason")
+_ADDED = (
+    "label",
+    "source",
+    "confidence",
+    "changed",
+    "needs_review",
+    "review_reason",
+    "inclusion_probability",
+)
 
 
 def chosen_tables(dataset: Dataset) -> list[OwnTable]:

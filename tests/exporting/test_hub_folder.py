@@ -26,6 +26,7 @@ NAMES = ["spam", "ham", "never used"]
 SIZES = {"train": (600, 3), "validation": (150, 1), "test": (200, 2)}
 EXPORT = ("export", "ds", "--keep-columns", "-o", "out")
 NEW = ["label", "source", "confidence", "changed", "needs_review", "review_reason"]
+NEW += ["inclusion_probability"]
 BODY = "\n# My mail\n\nWritten by me.\n"
 
 

@@ -36,3 +36,13 @@ def test_a_sample_of_the_users_has_one_only_when_it_is_stated_to_be_random():
     assert set(chances(data, gold="gold", random_sample=True)) == {0.15}
     assert set(chances(sim.frame(SAID, gold=TRUTH), gold="gold")) == {1}
     assert chances(sim.frame(SAID)).is_null().all()
+
+
+def test_your_own_table_gets_it_beside_a_surveys_column_of_that_name():
+    data = sim.frame(SAID, gold=TRUTH, checked=sim.random_subset(RNG, 2000, 300))
+    data.with_columns(inclusion_probability=0.5).write_parquet("in/train.parquet", mkdir=True)
+    options = {"llm": "llm_0", "gold": "gold", "random_sample": True, "keep_columns": True}
+    for output, written in {"out.parquet": "out.parquet", "out": "out/train.parquet"}.items():
+        export("in", output=output, **options)
+        both = pl.read_parquet(written).select("^.*inclusion_probability$")
+        assert both.unique().rows() == [(0.5, 0.15)]

@@ -21,6 +21,7 @@ OWN = pl.DataFrame(
 OPTIONS = {"llm": "gpt", "gold": "gold", "labels": "Yes,No", "keep_columns": True}
 ADDED = ["final_label", "final_source", "final_confidence"]
 ADDED += ["final_changed", "final_needs_review", "final_review_reason"]
+ADDED += ["final_inclusion_probability"]
 
 
 @pytest.mark.parametrize(
