@@ -5,15 +5,25 @@ from functools import partial
 import numpy as np
 
 from annotaudit.diagnostics.case import Case, Skip
+from annotaudit.findings import ALL_CHECKED
 from annotaudit.interval import Interval
 from annotaudit.phrases import bounds, count, percent
 from annotaudit.schema.base import Estimate, estimate
 from annotaudit.schema.diagnosis import Diagnosis
 from annotaudit.stats.arrays import Ints
 
-MORE_ITEMS = "Raise --limit, or have people label more items (`annotaudit sample`)."
 outcome = partial(Diagnosis, name="", annotator="")
 """An experiment's result. Whoever runs it fills in those two."""
+
+
+def more_items(case: Case, n_used: int) -> str:
+    """The ways to more evidence that are left, when this many checked items gave too little."""
+    run_more = "Raise --limit" if case.setup else "Score more of the checked items"
+    label_more = "people label more items (`annotaudit sample`)."
+    is_all_checked = len(case.labelled) == case.task.n_items
+    if n_used < len(case.labelled):
+        return f"{run_more}." if is_all_checked else f"{run_more}, or have {label_more}"
+    return ALL_CHECKED if is_all_checked else f"Have {label_more}"
 
 
 def estimates(**measures: Interval | None) -> dict[str, Estimate]:

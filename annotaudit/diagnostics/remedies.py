@@ -9,9 +9,8 @@ import numpy as np
 from annotaudit.checks.recovery.figures import meets_max_miss
 from annotaudit.diagnostics.case import Audited, Case
 from annotaudit.diagnostics.experiments.wording import Contest, Trial
-from annotaudit.diagnostics.figures import MORE_ITEMS
+from annotaudit.diagnostics.figures import more_items
 from annotaudit.errors import listed
-from annotaudit.findings import ALL_CHECKED
 from annotaudit.interval import Interval
 from annotaudit.phrases import Ranged, change, moved, percent
 from annotaudit.report.commands import shell_line
@@ -223,11 +222,9 @@ def _last_resort(
             f"{listed([lowest.label])} labels are right, and no remedy is shown to help."
         )
         return _untried(action="change-model", message=message)
-    more = MORE_ITEMS if case.setup else "Have people label more items (`annotaudit sample`)."
-    if not recovery.n_reference:
+    more = more_items(case, recovery.n_reference)
+    if not len(case.labelled):
         more = "Have people label some items (`annotaudit sample`)."
-    elif recovery.n_reference == case.task.n_items:
-        more = ALL_CHECKED
     message = f"No remedy is shown to help, and the labels are not cleared. {more}"
     return _untried(action="label-more", message=message)
 

@@ -299,3 +299,15 @@ def test_saved_scores_that_are_newer_are_refused_and_damaged_ones_redone(bench, 
 def test_two_runs_do_not_share_a_folder(bench):
     with open_saved(Path("out")), pytest.raises(AnnotauditError, match="Another run"):
         bench(planted.steered, output="out")
+
+
+@pytest.mark.parametrize(
+    ("n_unchecked", "limit", "ways"),
+    [(0, None, set()), (0, 12, {"--limit"}), (5, None, {"people label"})],
+)
+def test_it_advises_only_the_ways_to_more_items_that_are_left(bench, n_unchecked, limit, ways):
+    data = reviews(n=25)
+    data = data.with_columns(data["gold"].scatter(range(0, 5 * n_unchecked, 5), None))
+    task = bench(planted.steered, data, labels=planted.LABELS, hidden=planted.knows, limit=limit)
+    said = " ".join(one.message for one in (*task.diagnoses, *task.remedies))
+    assert {way for way in ("--limit", "people label") if way in said} == ways

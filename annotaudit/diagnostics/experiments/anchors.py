@@ -4,10 +4,10 @@ import numpy as np
 
 from annotaudit.diagnostics.case import Case, Request, Skip
 from annotaudit.diagnostics.figures import (
-    MORE_ITEMS,
     estimates,
     label_shares,
     left_out,
+    more_items,
     outcome,
     rate,
 )
@@ -28,8 +28,7 @@ _MEANINGS = {
     "demonstrations will not redefine them.",
     "mixed": "It follows the demonstrations on some items and the words on others.",
     "no-evidence": "Neither is clearly above chance.",
-    "not-enough-data": f"Each label needs {rules.FEWEST_CLASS_ITEMS} items for a verdict. "
-    + MORE_ITEMS,
+    "not-enough-data": f"Each label needs {rules.FEWEST_CLASS_ITEMS} items for a verdict.",
 }
 
 
@@ -74,6 +73,8 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
         f"{rate(override)} of the items and the true one on {rate(anchor)}; chance is "
         f"{percent(chance)}. {_MEANINGS[verdict]}"
     )
+    if verdict == "not-enough-data":
+        message += f" {more_items(case, len(case.sample))}"
     if natural.low > chance:
         relative = (override.value - chance) / (natural.value - chance)
         message += (

@@ -63,6 +63,8 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
         verdict, advice = "stable", "Order is not the cause."
     else:
         verdict, advice = "not-enough-data", "Raise --limit to settle it."
+        if case.costly_budget >= (len(case.labelled) or case.task.n_items):
+            advice = "There are too few items to settle it."
     return outcome(
         verdict=verdict,
         message=" ".join([*said, advice, *not_varied]),

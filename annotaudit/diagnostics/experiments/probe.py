@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from annotaudit.diagnostics.case import Case, Request, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, outcome
+from annotaudit.diagnostics.figures import estimates, more_items, outcome
 from annotaudit.diagnostics.model import Model
 from annotaudit.interval import Interval
 from annotaudit.schema.diagnosis import Diagnosis, DiagnosisRow
@@ -23,7 +23,7 @@ _MEANINGS = {
     "readout-gap": "The label is in the hidden state, and the answers lose it.",
     "not-decodable": "A linear probe finds no label in the hidden state.",
     "no-gap": "The answers give what the probe can find.",
-    "not-enough-data": f"That settles nothing. {MORE_ITEMS}",
+    "not-enough-data": "That settles nothing.",
 }
 _CAVEAT = "A probe shows what can be decoded, not what the model uses."
 
@@ -38,7 +38,7 @@ def requests(case: Case, model: Model) -> list[Request]:
     if not case.judged(case.sample)[1] or len(np.unique(case.related[case.sample])) < N_FOLDS:
         raise Skip(
             f"It needs {rules.FEWEST_FITTED_ITEMS} items of each label, from {N_FOLDS} groups or "
-            f"more. {MORE_ITEMS}"
+            f"more. {more_items(case, len(case.sample))}"
         )
     return [Request(own, case.sample, hidden=True)]
 
@@ -70,6 +70,8 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
         "Balanced accuracy is {:.2f} for the model's answers, {:.2f} with offsets, {:.2f} for the "
         "probe and {:.2f} for its random-label control. "
     ).format(*(each.value for each in balanced if each)) + _MEANINGS[verdict]
+    if verdict == "not-enough-data":
+        message += f" {more_items(case, len(rows))}"
     if verdict == "readout-gap":
         message += (
             " The probe also beats offsets, so a classifier trained on these states may do better."

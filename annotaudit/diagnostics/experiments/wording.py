@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotaudit.diagnostics.case import Case, Request, Skip
-from annotaudit.diagnostics.figures import MORE_ITEMS, estimates, label_shares, left_out, outcome
+from annotaudit.diagnostics.figures import estimates, label_shares, left_out, more_items, outcome
 from annotaudit.diagnostics.model import Model
 from annotaudit.diagnostics.prompts.variants import Variant, variants
 from annotaudit.errors import listed
@@ -111,7 +111,8 @@ def diagnose(case: Case, model: Model) -> Diagnosis:
         verdict = "stable"
     rows = [_row(case, found, trial, found.choosing, "") for trial in found.screened]
     rows += [_row(case, found, trial, found.held_out, "Held out: ") for trial in found.finalists]
-    said = [_cause(case, found), *_sentences(found, verdict, result, variants(case, model)[1])]
+    n_untested, more = variants(case, model)[1], more_items(case, len(case.sample))
+    said = [_cause(case, found), *_sentences(found, verdict, result, n_untested, more)]
     return outcome(
         verdict=verdict,
         message=" ".join(filter(None, said)) + found.unanswered,
@@ -211,7 +212,9 @@ def _cause(case: Case, found: Contest) -> str | None:
     return None
 
 
-def _sentences(found: Contest, verdict: str, result: Correction, n_untested: int) -> list[str]:
+def _sentences(
+    found: Contest, verdict: str, result: Correction, n_untested: int, more: str
+) -> list[str]:
     n_tried, name = len(found.screened) - 1, found.finalists[1].variant.name
     said = [
         f"The best of {n_tried} variant{'s' * (n_tried != 1)} on {len(found.choosing):,} items "
@@ -227,7 +230,7 @@ def _sentences(found: Contest, verdict: str, result: Correction, n_untested: int
     elif verdict == "stable":
         said.append("No wording that was tried helps.")
     elif verdict == "not-enough-data":
-        said.append(f"That does not settle whether wording helps. {MORE_ITEMS}")
+        said.append(f"That does not settle whether wording helps. {more}")
     if n_untested:
         said.append(f"{n_untested} more sentences were not left out; test them with --try-prompt.")
     return said
