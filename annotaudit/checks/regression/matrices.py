@@ -16,12 +16,15 @@ from annotaudit.study.formula import MOST_TERMS, PLAIN_FUNCTIONS, TRUTH, factor_
 
 # Rows with a missing value are gone by now, and patsy looks for them one at a time.
 _KEEP_ALL = patsy.NAAction(NA_types=[])
+# Up to here a whole number may also be a category, as a year is, and is named without a .0.
+_LARGEST_WHOLE = 10_000
 
 
 class Matrices:
     """`formula` must have passed `formula_columns`."""
 
     def __init__(self, formula: str, columns: list[pl.Series], n_rows: int) -> None:
+        columns = [*_safe_to_multiply(formula, columns)]
         self._data = pd.DataFrame(
             {one.name: _for_pandas(one) for one in columns} | {TRUTH: np.arange(n_rows) % 2},
             copy=False,
@@ -98,6 +101,16 @@ class Matrices:
         without = built(0)
         has_truth = any(TRUTH in factor_columns(one.code) for one in info.factor_infos)
         return without, built(1) if has_truth else without
+
+
+def _safe_to_multiply(formula: str, columns: list[pl.Series]) -> Iterator[pl.Series]:
+    """Large whole numbers become floats, since their products would wrap around in silence."""
+    model = patsy.ModelDesc.from_formula(formula)
+    codes = (one.code for term in model.lhs_termlist + model.rhs_termlist for one in term.factors)
+    multiplied = {name for code in codes if "*" in code for name in factor_columns(code)}
+    for one in columns:
+        is_whole = one.name in multiplied and one.dtype == pl.Int64
+        yield one.cast(pl.Float64) if is_whole and (one.abs() > _LARGEST_WHOLE).any() else one
 
 
 def _for_pandas(column: pl.Series) -> Any:

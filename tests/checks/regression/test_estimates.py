@@ -188,3 +188,12 @@ def test_they_are_no_wider_than_ppi_pys(corpora):
     pytest.importorskip("ppi_py")
     found = measure(SCENARIOS["politeness"], 6)
     assert found["width"].mean() <= found["ppi_py"].mean()
+
+
+def test_a_power_of_large_whole_numbers_does_not_wrap_around():
+    data = speeches(n_checked=3000).with_columns(gdp=pl.col("n words") * 10**9)
+    small, large = (
+        fitted(data, f"I({name} ** 2) ~ truth").terms[1].corrected.value
+        for name in ("Q('n words')", "gdp")
+    )
+    assert large == pytest.approx(small * 1e18)
