@@ -80,3 +80,11 @@ def test_a_combination_is_not_called_the_vote(run, name, words):
     card = text_of("out", "card.md")
     assert f"The audit judges the labels of {words}" in card
     assert f"{words} missed" in done.stdout and "the vote missed" not in done.stdout + card
+
+
+def test_the_expected_accuracy_beside_a_repair_says_that_it_is_without_it(run):
+    write()
+    run(*AUDIT)
+    assert "That is without the repair." in text_of("out", "methods.md")
+    run(*AUDIT, "--train-on", "repaired")
+    assert "without the repair" not in text_of("out", "methods.md")

@@ -106,4 +106,6 @@ def expected_accuracy(view: TaskView) -> Iterator[str]:
     if accuracy and accuracy.value is not None:
         unknown = task.reference.n_uncovered, task.reference.n_skipped
         after = " That is after the export's offsets." * task.exports_offsets
+        if task.repair and task.repair.is_recommended and not task.final:
+            after += " That is without the repair." * (task.train_on != task.repair.name)
         yield phrases.expected_accuracy(accuracy, task.n_unchecked, *unknown) + after
