@@ -23,9 +23,10 @@ _SPOKEN = {
 _UNDEFINED = "undefined"
 
 
-def annotators(view: TaskView) -> Table:
+def annotators(view: TaskView, *, with_baseline: bool = False) -> Table:
     rows = [
         {"Annotator": view.name(one.name), "Items": f"{_n_items(one):,}", **_overall(one)}
+        | {"Always fallback": _shown(one.baseline_accuracy if with_baseline else None, rate)}
         for one in _measured(view.models)
     ]
     return _table(view, "Each annotator against the reference labels", rows)

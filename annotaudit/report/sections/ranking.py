@@ -9,6 +9,7 @@ from annotaudit.phrases import capital, joined
 from annotaudit.report import numbers
 from annotaudit.report.blocks import Block, Chart, Key, Paragraph, Row, Table, point
 from annotaudit.report.numbers import decimal, index, rate, short_index
+from annotaudit.report.sections import accuracy
 from annotaudit.report.task_view import TaskView
 from annotaudit.report.text import named
 from annotaudit.schema.ranking import Candidate, Ranking
@@ -26,7 +27,7 @@ def blocks(view: TaskView) -> list[Block]:
     if ranking and ranking.candidates:
         found += [] if view.is_comparison else [chart(view, ranking)]
         found += [*map(Paragraph, [ranking.message, *ranking.notes]), *_tests(view, ranking)]
-    return [*found, _scores(view), *_alt_test(view)]
+    return [*found, accuracy.annotators(view, with_baseline=True), *_alt_test(view)]
 
 
 def _leaders(ranking: Ranking) -> list[str]:
@@ -119,21 +120,6 @@ def chart(view: TaskView, ranking: Ranking, terms: str = "") -> Chart:
     priced = " Prices are for 1,000 labels." * any(map(price, ranking.candidates))
     reading = f"{terms} {_READING}{priced}".strip()
     return Chart(outcome(view, ranking), reading, rows, table(view, ranking), "index")
-
-
-def _scores(view: TaskView) -> Table:
-    rows = [
-        {
-            "Annotator": view.name(one.name),
-            "Macro-F1": index(one.macro_f1),
-            "Accuracy": rate(one.accuracy),
-            "Always fallback": rate(one.baseline_accuracy),
-            "Cohen's kappa": index(one.cohen_kappa),
-            "Weighted kappa": index(one.weighted_kappa) if one.weighted_kappa else "",
-        }
-        for one in view.models
-    ]
-    return Table.of("Each annotator against the reference", rows).without_empty_columns()
 
 
 def _tests(view: TaskView, ranking: Ranking) -> list[Block]:
