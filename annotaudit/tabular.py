@@ -13,6 +13,16 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.files import with_receipt
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
+KEPT_COLUMNS = (
+    "label",
+    "source",
+    "confidence",
+    "changed",
+    "needs_review",
+    "review_reason",
+    "inclusion_probability",
+)
+"""What --keep-columns adds, each after a prefix."""
 LONG_COLUMNS = ("item", "task", "annotator", "role", "label", "status", "raw")
 
 # Apostrophes are part of the pattern, so that removing one always gives the original back.

@@ -13,16 +13,7 @@ from annotaudit.reading.columns.hub_splits import SPLIT
 from annotaudit.reading.inputs import dataframe_name, list_inputs
 from annotaudit.spelling import name_key
 from annotaudit.table import Dataset, OwnTable
-
-_ADDED = (
-    "label",
-    "source",
-    "confidence",
-    "changed",
-    "needs_review",
-    "review_reason",
-    "inclusion_probability",
-)
+from annotaudit.tabular import KEPT_COLUMNS
 
 
 def chosen_tables(dataset: Dataset) -> list[OwnTable]:
@@ -36,7 +27,7 @@ def chosen_tables(dataset: Dataset) -> list[OwnTable]:
             "or batch results. Pass your table of items too, or drop the flag."
         )
     tables = max(shards.values(), key=lambda tables: _ids(tables).n_unique())
-    names = [prefix(task.name, dataset) + name for task in dataset.tasks for name in _ADDED]
+    names = [prefix(task.name, dataset) + name for task in dataset.tasks for name in KEPT_COLUMNS]
     if taken := [name for name in names if name in tables[0].cells]:
         raise AnnotauditError(
             f"--keep-columns would replace {listed(taken)} of {tables[0].name}. "
@@ -65,10 +56,10 @@ def added_columns(rows: pl.DataFrame, dataset: Dataset, tables: list[OwnTable]) 
     ids, columns = _ids(tables).to_frame("item"), []
     rows = rows.with_columns(changed=pl.col("label").ne_missing(pl.col("original_label")))
     for task in dataset.tasks:
-        labels = rows.filter(task=task.name).select("item", *_ADDED)
+        labels = rows.filter(task=task.name).select("item", *KEPT_COLUMNS)
         found = ids.join(labels, on="item", how="left", maintain_order="left")
         columns += found.select(
-            pl.col(_ADDED).name.prefix(prefix(task.name, dataset))
+            pl.col(KEPT_COLUMNS).name.prefix(prefix(task.name, dataset))
         ).get_columns()
     return pl.DataFrame(columns)
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from annotaudit import export, sample
+from annotaudit import audit, export, sample
 from tests import simulation as sim
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -46,3 +46,17 @@ def test_your_own_table_gets_it_beside_a_surveys_column_of_that_name():
         export("in", output=output, **options)
         both = pl.read_parquet(written).select("^.*inclusion_probability$")
         assert both.unique().rows() == [(0.5, 0.15)]
+
+
+def test_the_exported_columns_do_not_make_the_sample_look_chosen_unless_they_chose_it():
+    data = sim.frame(SAID, gold=TRUTH, checked=sim.random_subset(RNG, 2000, 300))
+    options = {"llm": "llm_0", "gold": "gold"}
+    rows = export(data, keep_columns=True, **options)
+    before, after = (audit(one, **options).tasks[0] for one in (data, rows))
+    assert (after.verdict, after.reference.sampling) == (before.verdict, "random")
+    assert not after.reference.n_uncovered
+    doubted = (rows["final_source"] == "model") & pl.Series(RNG.random(2000) < 0.2)
+    picked = rows.with_columns(
+        final_needs_review=doubted, gold=pl.when(doubted).then(sim.column(TRUTH))
+    )
+    assert audit(picked, **options).tasks[0].reference.n_uncovered

@@ -15,6 +15,7 @@ from annotaudit.spelling import name_key
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.study.study import Study
 from annotaudit.table import Answers, Dataset, TaskTable
+from annotaudit.tabular import KEPT_COLUMNS
 
 _SOURCE = re.compile(r"(.*_)?source")
 _EXPORTED_TOO = {"original_label", "needs_review", "review_reason"}
@@ -41,6 +42,21 @@ def without_copied_reference(dataset: Dataset) -> Dataset:
             )
         tasks.append(task)
     return replace(dataset, tasks=tuple(tasks), findings=tuple(findings))
+
+
+def exported_since(task: TaskTable, checked: Bools) -> set[str]:
+    """The columns of an export made after these rows were checked. They cannot have chosen them."""
+    items, found = task.items, set[str]()
+    raters = {name_key(one.name) for one in task.annotators if one.role != "llm"}
+    for match in filter(None, map(_SOURCE.fullmatch, items.columns)):
+        own = {name: (match[1] or "") + name for name in KEPT_COLUMNS}
+        # An exported label also holds the reviewed rows, which are no sample.
+        if own["confidence"] in items and name_key(own["label"]) not in raters:
+            was_checked = items[own["source"]].eq_missing("human")
+            if own["review_reason"] in items:
+                was_checked |= items[own["review_reason"]].eq_missing("people-disagree")
+            found |= {*own.values()} if was_checked.to_numpy()[checked].all() else set()
+    return found
 
 
 def _copied(task: TaskTable) -> dict[str, Bools]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from annotaudit.checks.reference.circular import exported_since
 from annotaudit.checks.reference.evidence import Evidence, weigh
 from annotaudit.checks.reference.patterns import Patterns, find_patterns
 from annotaudit.checks.reference.pool import Rows, filled_by_checking, pool_of
@@ -150,7 +151,9 @@ def _unchecked_batch(found: Gathered) -> Bools | None:
 def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:
     """All that could tell checked rows apart, and the rows that they were drawn from."""
     task, patterns, evidence = found
+    ours = exported_since(task, patterns.checked[patterns.of_item])
     columns = [one for one in task.items if one.name != ITEM or has_ids(task)]
+    columns = [one for one in columns if one.name not in ours]
     if is_stated:
         columns = [one for one in columns if one.name != ITEM and not _counts_rows(one)]
     else:
