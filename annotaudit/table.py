@@ -146,6 +146,7 @@ class Rounds(NamedTuple):
     """Of the last round that people started."""
     n_reviews: int = 0
     """The rounds that were no plain sample."""
+    n_since_check: int = 0
     check: Check | None = None
 
 

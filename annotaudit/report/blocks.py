@@ -189,6 +189,8 @@ class Curve:
     most: int
     lines: Sequence[tuple[Key, Sequence[tuple[int, Mark]]]]
     table: Table
+    floor: float = 0
+    """The rate at the foot of the chart."""
 
     def place(self, value: float) -> float:
         return round(value / self.most * 100, 1)

@@ -181,7 +181,7 @@ def _questions(view: TaskView, room_for_items: int) -> list[Fold]:
         Fold("Which classes can I train on?", [*verdicts, *misses.blocks(view)]),
         Fold("Which items are wrong?", errors.blocks(view.of_llms, room_for_items)),
         Fold("Do the groups differ?", [*groups.blocks(view), *slices.blocks(view)]),
-        Fold("Can scores get the misses back?", recovery.blocks(view)),
+        Fold("Can scores get the misses back?", recovery.blocks(view.of_llms)),
         Fold(best, offers.blocks(view.of_llms)),
         Fold("What would review achieve?", [*final.blocks(view), *review.blocks(view)]),
         Fold("Why do the labels go wrong?", diagnoses.blocks(view), bool(view.task.remedies)),

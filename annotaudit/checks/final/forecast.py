@@ -5,7 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from annotaudit.checks.context import Context, usable
-from annotaudit.checks.final.labels import check_level, current_check, final_of, targets_of
+from annotaudit.checks.final.labels import (
+    check_level,
+    current_check,
+    final_of,
+    has_new_rows,
+    targets_of,
+)
 from annotaudit.checks.final.rough import rough_chances
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.people import peoples_labels
@@ -33,7 +39,7 @@ _PRIOR_ERRORS = 2.0
 # How far a review goes is known but for the misses that it finds.
 _DOWN_THE_ORDER = np.array([1, 0.8, 1.3])
 _CLOSE = 0.75
-_PARTS_OF_THE_WAY = np.array([0, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5])
+_PARTS_OF_THE_WAY = (0, 0.25, 0.5, 0.75, 1, 1.5)
 
 
 def with_forecast(measured: Measured, task: Task) -> Task:
@@ -44,7 +50,7 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     n_own = _with_this_sample(context)
     # A check has told how far the review must go, unless many rows have come since.
     check = current_check(context)
-    if n_own == 0 or (n_own < np.inf and check and (check.ranks < 0).sum() <= rules.FIRST_ROUND):
+    if n_own == 0 or (n_own < np.inf and check and not has_new_rows(check)):
         return task.with_(n_labels_to_pass=_rounded(n_own * _DOWN_THE_ORDER, task))
     if (
         context.default is None
@@ -140,23 +146,19 @@ def _worlds(context: Context) -> list[Risks]:
 
 
 def _milestones(worlds: list[Risks], plan: Plan, label: int | None) -> tuple[Milestone, ...]:
-    """The check's items mend their share of the errors too."""
+    """As if the check's items, which mend their share of the errors too, came along the way."""
     ends = np.r_[0, worlds[0].sizes.cumsum()]
-    share = min(plan.n_checks / max(ends[-1] - plan.n_reviews, 1), 0.5)
-    rates = np.array([one.after(max(share, 1e-9)).rates() for one in worlds])
-    n_labels = ends + share * (ends[-1] - ends)
-    wrong, missed, _ = split(rates)
+    checked = min(plan.n_checks / max(ends[-1] - plan.n_reviews, 1), 0.5)
+
+    def figure(wrong: Floats) -> Estimate:
+        return estimate((1 - wrong[0], 1 - wrong.max(), 1 - wrong.min()))
+
     found = {}
-    for step in np.searchsorted(n_labels, plan.cost * _PARTS_OF_THE_WAY - 0.5).clip(
-        max=len(ends) - 1
-    ):
-
-        def figure(own: Floats) -> Estimate:
-            return estimate((1 - own[0], 1 - own.max(), 1 - own.min()))
-
-        found[step] = Milestone(
-            n_labels=round(n_labels[step]),
-            accuracy=figure(wrong[:, step, 0]),
-            recall=None if label is None else figure(missed[:, step, label]),
-        )
+    for part in _PARTS_OF_THE_WAY:
+        step = min(int(np.searchsorted(ends, part * plan.n_reviews - 0.5)), len(ends) - 1)
+        share = max(checked * min(part, 1), 1e-9)
+        wrong, missed, _ = split(np.array([one.after(share).rates()[step] for one in worlds]))
+        n_labels = round(ends[step] + share * (ends[-1] - ends[step]))
+        recall = None if label is None else figure(missed[:, label])
+        found[n_labels] = Milestone(n_labels=n_labels, accuracy=figure(wrong[:, 0]), recall=recall)
     return tuple(found.values())

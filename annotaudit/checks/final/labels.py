@@ -58,6 +58,11 @@ def current_check(context: Context) -> Check | None:
     return check if (said != check.said)[check.ranks >= 0].mean() <= _MOST_CHANGED else None
 
 
+def has_new_rows(check: Check | None) -> bool:
+    """So many that it is another dataset, with a promise of its own."""
+    return check is not None and bool((check.ranks < 0).mean() > _MOST_CHANGED)
+
+
 def answers_of(context: Context) -> Answered:
     """A row that no LLM was given is no part of the dataset, unless a person labelled it."""
     people, patterns = peoples_labels(context), context.patterns
@@ -72,7 +77,7 @@ def check_level(context: Context) -> float:
     """What the next check may spend: most of what the sample's looks left, and then the rest."""
     looks = context.task.looks or (rules.LEVEL,) * (context.evidence.kind != "none")
     left, last = rules.LEVEL - min(sum(looks), rules.LEVEL) / 2, current_check(context)
-    if last is None or (last.ranks < 0).mean() > _MOST_CHANGED:
+    if last is None or has_new_rows(last):
         return left * rules.FIRST_CHECK_SHARE
     return left * (1 - rules.FIRST_CHECK_SHARE) * (last.level > left / 2)
 

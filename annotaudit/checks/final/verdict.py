@@ -68,13 +68,18 @@ def as_final(context: Context, task: Task, found: Sequence[Finding]) -> tuple[Ta
     n_models = sum(one.role in ("llm", "derived") for one in task.annotators)
     section = section.model_copy(update={"verdict": verdict})
     hidden = split(_intervals(left.errors, final.basis.level, as_counts=True))[1].T
+    updates = [
+        {"n_hidden": estimate(n, _NO_SAMPLE), "prevalence": estimate(share, _NO_SAMPLE)}
+        for n, share in zip(hidden, _prevalences(left.errors).T, strict=True)
+    ]
+    unknown = [{"n_hidden": estimate(None, _NO_SAMPLE)}] * n_labels
     return task.with_(
         verdict=verdict,
         train_on=FINAL,
         annotators=(*task.annotators[:n_models], section, *task.annotators[n_models:]),
         classes=tuple(
-            one.model_copy(update={"n_hidden": estimate(n if has_figures else None, _NO_SAMPLE)})
-            for one, n in zip(task.classes, hidden, strict=True)
+            one.model_copy(update=own)
+            for one, own in zip(task.classes, updates if has_figures else unknown, strict=True)
         ),
         final=_account(context, final, left),
         exported_accuracy=None,
@@ -96,6 +101,14 @@ def _intervals(errors: ErrorsLeft, level: float, *, as_counts: bool = False) -> 
     value, bound = (errors.estimate, errors.bound) if as_counts else (errors.rates(), errors.rates)
     low, high = bound(rules.LEVEL - upper, -1), bound(upper, 1)
     return np.array([value, np.minimum(low, value), np.maximum(high, value)])
+
+
+def _prevalences(errors: ErrorsLeft) -> Floats:
+    """A class is its label's rows, less the false flags, plus the misses."""
+    _, missed, false = split(_intervals(errors, 0, as_counts=True))
+    size = errors.given - false[0] + missed[0]
+    less, more = np.hypot(missed[1:] - missed[0], (false[1:] - false[0])[::-1])
+    return (np.array([size, size - less, size + more]) / max(errors.n_rows, 1)).clip(0, 1)
 
 
 def _section(
@@ -151,9 +164,7 @@ def _section(
     )
     used, fallback = (shares > 0) | (errors.given > 0), context.fallback and context.fallback.label
     chance = min(shares @ errors.given / max(errors.n_rows, 1), 1 - 1e-9)
-    baseline = None if fallback is None else np.repeat(shares[fallback], 3)
-    if baseline is not None:
-        baseline += (n_missed[:, fallback] - n_missed[0, fallback]) / max(errors.n_rows, 1)
+    baseline = None if fallback is None else _prevalences(errors)[:, fallback]
     return Annotator(
         name=FINAL,
         role="derived",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -49,5 +50,6 @@ def _rounds(task: TaskTable, sheets: dict[str, list[_Line]], designs: Sequence[D
         reached=np.union1d(np.array([*reached], dtype=np.intp), twice),
         number=max((design.goal.number for design in designs if design.goal), default=0),
         n_reviews=sum(not design.looks for design in designs),
+        n_since_check=len([*takewhile(lambda design: not design.pools, reversed(designs))]),
         check=last_check(designs, task),
     )

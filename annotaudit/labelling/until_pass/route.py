@@ -10,7 +10,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from annotaudit.checks.context import Context
-from annotaudit.checks.final.labels import Final, check_level, final_of, ordered, targets_of
+from annotaudit.checks.final.labels import (
+    Final,
+    check_level,
+    final_of,
+    has_new_rows,
+    ordered,
+    targets_of,
+)
 from annotaudit.checks.repair.learning import learn_from
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
@@ -28,8 +35,9 @@ _LEARNING_SHARE = 0.35
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 25, 10_000
 # A second check must promise to be this many times cheaper, since the first is a fact.
 _SECOND_CHECK_GAIN = 1.5
-# From this round on, rounds are made larger rather than more.
-_LATE_ROUND = 7
+_LAST_FOR_A_SECOND_CHECK = 7
+# Each round that fell short counts this much less on the misses that the next will find.
+_CAUTION = 0.5
 
 
 class Round(NamedTuple):
@@ -63,14 +71,15 @@ def next_round(context: Context, *, may_repeat: bool) -> Round:
     is_doubted = passes(basis, answered, targets) or (
         not final.check and context.evidence.kind == "non-random"
     )
-    lateness = max(len(context.task.looks) + rounds.n_reviews + 1 - _LATE_ROUND, 0)
-    own = None if is_doubted else reviews_to_pass(basis, answered, targets, 0.5 * lateness)
+    caution = _CAUTION * rounds.n_since_check
+    own = None if is_doubted else reviews_to_pass(basis, answered, targets, caution)
     n_own = np.inf if own is None else len(own)
-    is_short = final.check is not None and n_own <= basis.sampled.sum()
-    fresh = None if is_short or lateness or not len(queue) else _fresh(context, final, queue)
+    is_late = rounds.number >= _LAST_FOR_A_SECOND_CHECK and not has_new_rows(final.check)
+    is_settled = final.check is not None and (is_late or n_own <= basis.sampled.sum())
+    fresh = None if is_settled or not len(queue) else _fresh(context, final, queue)
     n_fresh = fresh.n_items + fresh.n_later if fresh else np.inf
-    if n_more := _more_sample(context, final, min(n_own, n_fresh)):
-        return Round("sample", queue[:0], n_more)
+    if more := _more_sample(context, final, min(n_own, n_fresh, len(queue))):
+        return more
     if fresh and n_fresh * (_SECOND_CHECK_GAIN if final.check else 1) < n_own:
         return fresh
     if own is None and len(again):
@@ -85,7 +94,7 @@ def _review(rows: Ints, kind: Literal["review", "skipped", "stuck"] = "review") 
     return Round(kind, rows, len(rows))
 
 
-def _more_sample(context: Context, final: Final, n_otherwise: float) -> int:
+def _more_sample(context: Context, final: Final, n_otherwise: float) -> Round | None:
     """Double the sample while it may yet clear the LLM's own labels for less."""
     n_so_far, targets = int(final.basis.sampled.sum()), targets_of(context)
     left, task = errors_left(final.basis, final.answered).errors, context.task
@@ -95,9 +104,11 @@ def _more_sample(context: Context, final: Final, n_otherwise: float) -> int:
         or len(task.looks) >= _MOST_SAMPLE_ROUNDS
         or (left.rates(rules.LEVEL, -1) > targets.limits).any()
     ):
-        return 0
+        return None
     looks_good = (left.rates() <= targets.limits).all()
-    return n_so_far * (n_so_far * (1 if looks_good else _CHEAP) <= n_otherwise)
+    if not 0 < n_so_far * (1 if looks_good else _CHEAP) <= n_otherwise:
+        return None
+    return Round("sample", np.empty(0, np.intp), n_so_far, 0 if looks_good else int(n_otherwise))
 
 
 def _fresh(context: Context, final: Final, queue: Ints) -> Round | None:

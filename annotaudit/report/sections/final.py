@@ -106,5 +106,6 @@ def blocks(view: TaskView) -> list[Block]:
             for key, own in lines
         ],
         Table("The way to a pass", ["More labels", *(key.name for key, _ in lines)], rows),
+        floor=min(int(10 * min(one.low or 0 for _, own in lines for one in own)) / 10, 0.9),
     )
     return [curve, until_pass(view)]

@@ -51,8 +51,9 @@ def blocks(view: TaskView) -> list[Block]:
 
 
 def best_first(view: TaskView) -> list[Recovery]:
+    """Offsets have no bearing on the final dataset."""
     return sorted(
-        view.task.recoveries,
+        () if view.task.final else view.task.recoveries,
         key=lambda one: (
             one.annotator != view.task.train_on,
             one.verdict != "recovered",
