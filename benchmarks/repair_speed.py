@@ -22,15 +22,19 @@ print(time.perf_counter() - start)
 """
 
 
-def write(path):
-    """Five models, 300 gold labels, and texts of 15 words from a Zipf vocabulary of 50,000."""
+def write(path, n_items=N_ITEMS, n_checked=300):
+    """Five models, some gold labels, and texts of 15 words from a Zipf vocabulary of 50,000."""
     rng = np.random.default_rng(0)
-    truth = rng.random(N_ITEMS) < 0.2
-    numbers = (rng.zipf(1.2, (15, N_ITEMS)) + 7 * truth) % 50_000
+    truth = rng.random(n_items) < 0.2
+    numbers = (rng.zipf(1.2, (15, n_items)) + 7 * truth) % 50_000
     words = pl.DataFrame(list(numbers)).select(pl.all().cast(pl.String) + "w")
     texts = words.select(pl.concat_str(pl.all(), separator=" ")).to_series()
-    llms, checked = sim.raters(rng, truth, 0.5, 0.02, 0.3, 5), sim.random_subset(rng, N_ITEMS, 300)
+    llms, checked = (
+        sim.raters(rng, truth, 0.5, 0.02, 0.3, 5),
+        sim.random_subset(rng, n_items, n_checked),
+    )
     sim.frame(llms, gold=truth, checked=checked, text=texts).write_csv(path)
+    return truth
 
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@ standing in for people. The real corpora need ANNOTAUDIT_CORPORA.
 """
 
 import argparse
+import itertools
 import logging
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,7 +23,9 @@ from scipy.special import log_expit, logit, ndtri
 import annotaudit
 from annotaudit.stats.rules import clearing_margin
 from benchmarks.calibration.__main__ import header, row
+from benchmarks.repair_speed import write as write_texts
 from benchmarks.stopping import until_stopped
+from tests.labelling.page.serving import Tab
 
 MAX_MISS = 0.3
 YES_NO = np.array(["No", "Yes"])
@@ -155,6 +159,23 @@ def beside_plain(make, seed, folder):
     return cost, until_stopped(plain, seed, as_gold=False)[1]
 
 
+def waits(n_items, folder):
+    """The page's longest wait between two rounds in seconds, its rounds, and the result."""
+    truth = YES_NO[write_texts(folder / "data.csv", n_items, n_checked=0) * 1]
+    sheet, longest = folder / "to-label.csv", 0
+    tab = Tab(folder / "data.csv", llm="llm_*", until_pass=True, min_accuracy=0.98, output=sheet)
+    for n_rounds in itertools.count(1):
+        rows = pl.read_csv(sheet, infer_schema=False)
+        rows.with_columns(human_1=truth[rows["id"].cast(int)]).write_csv(sheet)
+        tab.send([])
+        start, screen = time.perf_counter(), tab.ending()
+        if screen["kind"] == "open":
+            tab.another_round()
+        longest = max(longest, time.perf_counter() - start)
+        if screen["kind"] != "open":
+            return f"{longest:.1f} s", str(n_rounds), f"{rows.height:,}", screen["verdict"][0]
+
+
 def each(function, make, seeds):
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
@@ -163,7 +184,9 @@ def each(function, make, seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=["promise", "forecast", "good"], default="promise")
+    parser.add_argument(
+        "--table", choices=["promise", "forecast", "good", "waits"], default="promise"
+    )
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", nargs="*", help="the start of each row's name")
@@ -182,6 +205,11 @@ def main():
                 f"{n_rounds.max():.0f}",
                 f"{broken.sum():.0f} of {len(seeds)}",
             )
+    elif arguments.table == "waits":
+        header("Items", "Longest wait", "Rounds", "Labels", "Verdict")
+        for n_items in map(int, arguments.only or [10_000, 1_000_000]):
+            with tempfile.TemporaryDirectory() as folder:
+                row(f"{n_items:,}", *waits(n_items, Path(folder)))
     elif arguments.table == "forecast":
         header("Data", "Covered", "Median high / low", "Mean forecast", "Mean cost")
         for name, make in cases.items():
