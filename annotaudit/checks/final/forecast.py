@@ -61,13 +61,12 @@ def with_forecast(measured: Measured, task: Task) -> Task:
         reason = f"it takes a random sample of {rules.FEWEST_TO_REPAIR} items or more to tell"
         return task.with_(n_labels_to_pass=estimate(None, reason))
     worlds = _worlds(context)
-    lucks = np.r_[0, context.rng("luck").standard_normal(len(worlds) - 1)]
     level = check_level(context) or rules.LEVEL
-    plans = [world.with_check(level, luck) for world, luck in zip(worlds, lucks, strict=True)]
-    costs, plan = [one.cost for one in plans], plans[0]
+    plan, luck = worlds[0].with_check(level), context.rng("luck").standard_normal
+    costs = [plan.cost, *(world.cost(plan.rate, level, luck()) for world in worlds[1:])]
     spread = np.array([plan.cost, min(costs), max(costs)])
     if n_own <= plan.cost:
-        plan, own = plan._replace(n_reviews=n_own, n_checks=0), n_own * _DOWN_THE_ORDER
+        plan, own = plan._replace(n_reviews=n_own, n_checks=0, rate=0), n_own * _DOWN_THE_ORDER
         # Where it is close, the rounds may still draw a fresh check.
         is_close = n_own > _CLOSE * spread[0]
         spread = np.r_[n_own, min(own[1], spread[1]), max(own[2], spread[2])] if is_close else own
@@ -148,17 +147,17 @@ def _worlds(context: Context) -> list[Risks]:
 def _milestones(worlds: list[Risks], plan: Plan, label: int | None) -> tuple[Milestone, ...]:
     """As if the check's items, which mend their share of the errors too, came along the way."""
     ends = np.r_[0, worlds[0].sizes.cumsum()]
-    checked = min(plan.n_checks / max(ends[-1] - plan.n_reviews, 1), 0.5)
+    parts = np.array(_PARTS_OF_THE_WAY)
+    steps = np.searchsorted(ends, parts * plan.n_reviews - 0.5).clip(max=len(ends) - 1)
+    shares, at = (plan.rate * parts.clip(max=1)).clip(1e-9), np.arange(len(parts))
+    rates = np.array([one.after(shares[:, None, None]).rates()[at, steps] for one in worlds])
 
     def figure(wrong: Floats) -> Estimate:
         return estimate((1 - wrong[0], 1 - wrong.max(), 1 - wrong.min()))
 
     found = {}
-    for part in _PARTS_OF_THE_WAY:
-        step = min(int(np.searchsorted(ends, part * plan.n_reviews - 0.5)), len(ends) - 1)
-        share = max(checked * min(part, 1), 1e-9)
-        wrong, missed, _ = split(np.array([one.after(share).rates()[step] for one in worlds]))
-        n_labels = round(ends[step] + share * (ends[-1] - ends[step]))
+    for part, n_labels in enumerate(map(round, ends[steps] + shares * (ends[-1] - ends[steps]))):
+        wrong, missed, _ = split(rates[:, part])
         recall = None if label is None else figure(missed[:, label])
         found[n_labels] = Milestone(n_labels=n_labels, accuracy=figure(wrong[:, 0]), recall=recall)
     return tuple(found.values())

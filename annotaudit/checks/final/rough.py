@@ -5,7 +5,8 @@ import numpy as np
 from annotaudit.checks.context import Context
 from annotaudit.stats.arrays import Floats, Ints
 
-_N_GRADES = 6
+# Errors crowd among the least sure rows, so the grades are finer there.
+_GRADES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.7)
 _SURE_OF_THE_LABEL = 0.8
 # What the label alone says counts for this many items of a grade.
 _PRIOR_ITEMS = 5.0
@@ -25,10 +26,10 @@ def rough_chances(context: Context, checked: Ints, rows: Ints) -> tuple[Floats, 
         if len(scores.rows) == context.task.n_items:
             values = np.sort(scores.values[both], axis=1)
             sureness = sureness + np.tanh((values[:, -1] - values[:, -2]) / 10) / len(patterns.llm)
-    cells = said * _N_GRADES
+    cells = said * (len(_GRADES) + 1)
     for label in np.unique(said):
         own = sureness[said == label]
-        cells[said == label] += np.searchsorted(np.sort(own), own) * _N_GRADES // len(own)
+        cells[said == label] += np.searchsorted(np.quantile(own, _GRADES), own, side="right")
 
     answers = np.zeros((len(both), k))
     answers[np.arange(len(rows), len(both)), patterns.reference[pattern[len(rows) :]]] = 1

@@ -37,7 +37,8 @@ class Targets(NamedTuple):
 
 def split(counts: Floats) -> list[Floats]:
     """All errors, the misses, and the false flags."""
-    return np.split(counts, [1, 1 + counts.shape[-1] // 2], axis=-1)
+    middle = 1 + counts.shape[-1] // 2
+    return [counts[..., :1], counts[..., 1:middle], counts[..., middle:]]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.reviewing.errors_left import ErrorsLeft, Targets, split
 
 _N_STEPS = 100
-_MOST_CELLS = 60_000
-_N_BALANCINGS = 8
+_MOST_CELLS = 30_000
+_N_BALANCINGS = 6
 _FEWEST_CHECKS, _N_SIZES = 30, 14
 # A check's luck, in standard errors, and about how often it is so.
 _LUCK, _HOW_OFTEN = np.array([-1.2, 0.0, 1.2, 2.5]), np.array([0.28, 0.4, 0.26, 0.06])
@@ -24,6 +24,8 @@ _CHECKS_PER_BAND, _MOST_BANDS = 30, 8
 class Plan(NamedTuple):
     n_reviews: float
     n_checks: float
+    rate: float
+    """The share of the unreviewed rows to check."""
     hardest: int
     """The condition that is met last."""
 
@@ -34,7 +36,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Risks:
-    """The unlabelled rows in even steps of the order, riskiest first."""
+    """The unlabelled rows in steps of the order, riskiest first."""
 
     sizes: Floats
     errors: Floats
@@ -57,7 +59,7 @@ class Risks:
         heaviest = np.minimum(weight / _LEAST_RATE, most)
         return ErrorsLeft(moved, variance, heaviest, 0, most, given, self.n_rows)
 
-    def with_check(self, level: float, luck: float = 0) -> Plan:
+    def with_check(self, level: float) -> Plan:
         """The check of the size that costs least on average, reviews included."""
         n_open = max(self.sizes.sum(), 1)
         rates = np.geomspace(min(_FEWEST_CHECKS / n_open, 0.5), 0.5, _N_SIZES)
@@ -66,9 +68,14 @@ class Risks:
         steps = _steps_to_pass(is_clear)
         n_reviews = np.r_[0, self.sizes.cumsum()][steps]
         best = int((_HOW_OFTEN @ (n_reviews + rates * (n_open - n_reviews))).argmin())
-        n = float(np.interp(luck, _LUCK, n_reviews[:, best]))
+        n = float(n_reviews[1, best])
         hardest = int(is_clear[1, best, max(steps[1, best] - 1, 0)].argmin())
-        return Plan(n, float(rates[best] * (n_open - n)), hardest)
+        return Plan(n, float(rates[best] * (n_open - n)), float(rates[best]), hardest)
+
+    def cost(self, rate: float, level: float, luck: float) -> float:
+        """With a check whose size was chosen already."""
+        step = _steps_to_pass(self.after(rate, luck).clears(self.targets, level))
+        return float(self.sizes[:step].sum() + rate * self.sizes[step:].sum())
 
 
 def _tails(values: Floats) -> Floats:
@@ -106,9 +113,9 @@ def balance(
     """
     errors, scale = expected_errors(chances, labels), n_open / max(len(labels), 1)
     found = n_known + scale * (chances.sum(axis=0) - split(errors.sum(axis=0))[1])
-    n_rows, n_steps = n_open + n_known.sum(), max(min(_N_STEPS, len(labels)), 1)
-    steps = np.arange(len(labels)) * n_steps // max(len(labels), 1)
-    starts, sizes = np.searchsorted(steps, range(n_steps)), np.bincount(steps) * scale
+    # The first steps are the shortest, for a large dataset that needs little review.
+    starts = np.unique((np.arange(_N_STEPS) / _N_STEPS) ** 2 * len(labels) // 1).astype(int)
+    n_rows, sizes = n_open + n_known.sum(), np.diff(np.r_[starts, len(labels)]) * scale
     in_class = found + scale * split(errors.sum(axis=0))[1]
     # A condition that any labels meet gets no say, but no error is free.
     weights = 1 / (np.r_[n_rows, in_class, in_class] * targets.limits + 1)
@@ -121,9 +128,8 @@ def balance(
         risks = Risks(sizes, scale * np.add.reduceat(errors[order], starts), found, n_rows, targets)
         plan = risks.with_check(level)
         tried.append((plan.cost, weights, risks))
-        rate = plan.n_checks / max(n_open - plan.n_reviews, 1) or 0.5
-        left = risks.after(rate)
-        step = min(int(np.searchsorted(sizes.cumsum(), plan.n_reviews)), n_steps - 1)
+        left = risks.after(plan.rate)
+        step = min(int(np.searchsorted(sizes.cumsum(), plan.n_reviews)), len(sizes) - 1)
         loads = np.maximum(left.rates() / targets.limits, left.rates(level, 1) / targets.ceilings)
         weights = weights * (loads[step] / loads[step].max(initial=1e-9)).clip(0.3) ** 2
     return min(tried, key=lambda one: one[0])[1:]
@@ -142,8 +148,7 @@ def check_bands(priority: Floats, plan: Plan) -> tuple[Ints, Ints]:
     cut = min(int(plan.n_reviews), len(priority) - 1)
     ratio = (priority / max(priority[cut], 1e-300)).clip(1e-6, 1)
     shape = np.sqrt(ratio / (1 - ratio * (cut > 0)).clip(_NEAR_THE_CUT))
-    rate = plan.n_checks / (len(priority) - cut)
-    chances = (rate * (shape / shape[cut:].mean()).clip(_LEAST_RATE)).clip(max=1).cumsum()
+    chances = (plan.rate * (shape / shape[cut:].mean()).clip(_LEAST_RATE)).clip(max=1).cumsum()
     n_bands = int(np.clip(chances[-1] // _CHECKS_PER_BAND, 1, _MOST_BANDS))
     ends = np.searchsorted(chances, chances[-1] * np.arange(1, n_bands) / n_bands)
     sizes = np.diff(np.r_[0, ends, len(priority)])
