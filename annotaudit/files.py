@@ -12,6 +12,7 @@ from pathlib import Path
 
 from annotaudit.errors import AnnotauditError
 
+USUAL_REPORT = "annotaudit-report"
 _LOCK = ".annotaudit.lock"
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # The default of 0.2 refuses short Portuguese text, and 1 takes Russian for Windows-1252.

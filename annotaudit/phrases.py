@@ -112,8 +112,12 @@ def capital(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
 
 
-def most_of_it(n_labels: float, n_items: int) -> str:
-    """Advice for when a pass would have people label most of the dataset."""
-    return "That is most of the dataset: try a better model or prompt first." * (
-        2 * n_labels > n_items
-    )
+def most_of_it(n_labels: float, n_items: int, unseen: Sequence[str]) -> str:
+    """Advice for when a pass would take most of the dataset. Nobody has given `unseen` labels."""
+    if unseen and 4 * n_labels > n_items:
+        return (
+            f"Nobody has found {joined(unseen)} yet, and a pass must rule out its misses. If it "
+            "does not matter, drop it from --labels, or add --max-miss LABEL=0.99."
+        )
+    advice = "That is most of the dataset: try a better model or prompt first."
+    return advice * (2 * n_labels > n_items)

@@ -14,12 +14,13 @@ from annotaudit.labelling.sample_sheet import contexts_to_draw_on
 from annotaudit.labelling.sheet_columns import DESIGN_SUFFIX
 from annotaudit.labelling.until_pass.sheet import (
     Planned,
+    advice,
     n_still_needed,
     noting_rounds,
     round_sheet,
     why_stuck,
 )
-from annotaudit.phrases import count, most_of_it
+from annotaudit.phrases import count
 from annotaudit.schema.design import Design
 from annotaudit.table import Dataset
 
@@ -55,9 +56,9 @@ def draw_round(
     kinds, n_needed = {one.round.kind for one in planned}, n_still_needed(planned)
     about = f"Round {design.goal.number} has {count(sheet.rows.height, 'item')}."
     if kinds == {"skipped"}:
-        about += " People passed over them, and a pass must count each as an error."
+        about += " People skipped them or were tied, and a pass counts each as an error."
     elif "sample" not in kinds:
         about += f" A pass should take about {count(n_needed, 'more label')}, these included."
-        about += f" {most_of_it(n_needed, max(task.n_items for task in dataset.tasks))}"
+        about += f" {advice(planned)}"
     _log.info(f"{about.rstrip()} Keep every sheet, and each {DESIGN_SUFFIX} file.")
     return sheet, design

@@ -6,14 +6,13 @@ from typing import Any
 
 import click
 
+from annotaudit.files import USUAL_REPORT
 from annotaudit.study import Study
 from annotaudit.study.data import DataOptions
 from annotaudit.study.model import DiagnosisOptions, ModelOptions
 from annotaudit.study.regression import RegressionOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-DEFAULT_FOLDER = "annotaudit-report"
 
 _REFERENCE = (
     *("human", "gold", "trust_reference", "random_sample"),
@@ -82,7 +81,7 @@ def report_options() -> Decorator:
     """The flags of every command that ends in a report."""
     return all_of(
         [
-            output_option(DEFAULT_FOLDER, "Where to write the report", "FOLDER"),
+            output_option(USUAL_REPORT, "Where to write the report", "FOLDER"),
             click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
             click.option(
                 "--fail-on",

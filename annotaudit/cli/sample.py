@@ -16,7 +16,8 @@ choice_options = all_of(
             "--double",
             type=float,
             metavar="SHARE",
-            help="The share of the items for a second person to label too. Default: 0.2.",
+            help="The share of the items for a second person to label too. Default: 0.2; with "
+            "--until-pass, 0, and for its plain samples alone.",
         ),
         click.option(
             "--until-pass",

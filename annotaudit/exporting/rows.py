@@ -138,7 +138,7 @@ def _account(measured: Measured, task: Task, found: TrainingLabels) -> Iterator[
 
 def _final_quality(task: Task) -> str:
     own = next(one for one in task.annotators if one.name == task.train_on).accuracy
-    figure = f" The accuracy over all rows is {span(own.interval)}." if own.interval else ""
+    figure = f" The accuracy of its labels is {span(own.interval)}." if own.interval else ""
     way = "" if task.verdict == "pass" else ": `annotaudit label --until-pass` goes on to a pass"
     return f"The audit's verdict on this dataset is {task.verdict}{way}.{figure}"
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from annotaudit.candidates import FINAL
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
+from annotaudit.files import USUAL_REPORT
 from annotaudit.history.file import NAME, History, Trail, Version, read_history
 from annotaudit.history.quoted import quoted_in_prompt
 from annotaudit.history.trails import first_trail, followed, in_key_order, trail_of
@@ -95,7 +97,9 @@ def _as_stated(dataset: Dataset, own: History | None, report: Path | None) -> St
 
 
 def _own_report(dataset: Dataset, folder: Path | None) -> Path | None:
-    folders = (folder, dataset.study_file and dataset.study_file.parent)
+    # Only an audit has a folder, and the rounds must not pass what it would refuse.
+    usual = Path(USUAL_REPORT) if dataset.study.train_on == FINAL else None
+    folders = (folder, dataset.study_file and dataset.study_file.parent, usual)
     return next((one for one in folders if one and (one / NAME).is_file()), None)
 
 

@@ -105,6 +105,8 @@ def _class_line(view: TaskView, subject: Annotator, cell: AnnotatorClass) -> Lin
 
 
 def missed(view: TaskView, cell: AnnotatorClass) -> str:
+    if view.task.final and cell.miss_rate.value is None:
+        return f"the miss rate is {numbers.undefined(cell.miss_rate)}"
     verb = "misses about" if view.task.final else "missed"
     counted = f"{view.who(view.task.train_on)} {verb} {numbers.missed(cell)}"
     if cell.miss_rate.value is None:

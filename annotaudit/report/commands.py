@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import ClassVar
 
+from annotaudit.files import USUAL_REPORT
 from annotaudit.phrases import joined
 from annotaudit.report.text import closed, plain
 from annotaudit.schema.provenance import Place
@@ -81,7 +82,7 @@ def numbered(stem: str) -> Iterator[str]:
 def other_folders(folder: str | None) -> Iterator[str]:
     """Names for the next report, beside this one."""
     if folder is None or PurePosixPath(folder).name in ("", ".."):
-        folder = "annotaudit-report"
+        folder = USUAL_REPORT
     names = itertools.islice(numbered(re.sub(r"-[2-9]$", "", folder)), 1, None)
     return (name for name in names if name != folder)
 

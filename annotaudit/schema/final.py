@@ -16,6 +16,10 @@ class FinalDataset(Section):
     n_model: int
     n_standing: int
     """The randomly drawn items that stand for the rows that no person labelled."""
+    n_unlabellable: int
+    """About how many of the other rows have no right label. The figures leave them out."""
+    tainted_by: str | None
+    """The finding by which the reference labels may be a model's. No review mends that."""
     is_fresh: bool
     """Whether those were drawn after the labels and the order of review were fixed."""
     miss_bounds: tuple[float, ...]

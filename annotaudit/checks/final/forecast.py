@@ -6,15 +6,17 @@ import numpy as np
 
 from annotaudit.checks.context import Context, usable
 from annotaudit.checks.final.labels import (
+    answers_of,
     check_level,
     current_check,
     final_of,
     has_new_rows,
+    is_blocked_by_skips,
+    leaves_much_unknown,
     targets_of,
 )
 from annotaudit.checks.final.rough import rough_chances
 from annotaudit.checks.measures.measured import Measured
-from annotaudit.checks.reference.people import peoples_labels
 from annotaudit.schema.base import Estimate, estimate
 from annotaudit.schema.final import Milestone
 from annotaudit.schema.result import Task
@@ -29,7 +31,6 @@ from annotaudit.stats.reviewing.planning import (
     some_rows,
 )
 from annotaudit.stats.reviewing.sampled import reviews_to_pass
-from annotaudit.table import MISSING
 
 _MOST_LABELS = 100
 _MOST_CHECKED = 5000
@@ -44,9 +45,10 @@ _PARTS_OF_THE_WAY = (0, 0.25, 0.5, 0.75, 1, 1.5)
 
 def with_forecast(measured: Measured, task: Task) -> Task:
     context, patterns = measured.context, measured.context.patterns
-    is_open = ~patterns.checked & ~patterns.unlabellable & (context.evidence.coverage.n_voters > 0)
-    if task.verdict == "pass" or not is_open.any():
+    if task.verdict == "pass" or not (task.n_unchecked or task.final):
         return task.with_(n_labels_to_pass=estimate((0, 0, 0)))
+    if task.final and (task.final.tainted_by or is_blocked_by_skips(context, final_of(context))):
+        return _unknown(task, "no review can make it pass")
     n_own = _with_this_sample(context)
     # A check has told how far the review must go, unless many rows have come since.
     check = current_check(context)
@@ -57,10 +59,11 @@ def with_forecast(measured: Measured, task: Task) -> Task:
         or patterns.count(usable(context)) < rules.FEWEST_TO_REPAIR
         or not 1 < context.n_labels <= _MOST_LABELS
         or context.evidence.by_reference
+        or leaves_much_unknown(context)
     ):
-        reason = f"it takes a random sample of {rules.FEWEST_TO_REPAIR} items or more to tell"
-        return task.with_(n_labels_to_pass=estimate(None, reason))
-    worlds = _worlds(context)
+        return _unknown(task, f"it takes a sample of {rules.FEWEST_TO_REPAIR} that covers the rows")
+    if not (worlds := _worlds(context)):
+        return _unknown(task, "every row has been asked")
     level = check_level(context) or rules.LEVEL
     plan, luck = worlds[0].with_check(level), context.rng("luck").standard_normal
     costs = [plan.cost, *(world.cost(plan.rate, level, luck()) for world in worlds[1:])]
@@ -78,6 +81,10 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     )
 
 
+def _unknown(task: Task, reason: str) -> Task:
+    return task.with_(n_labels_to_pass=estimate(None, reason))
+
+
 def _rounded(spread: Floats, task: Task) -> Estimate:
     value, low, high = np.ceil(spread).clip(0, task.n_unchecked).tolist()
     return estimate((value, low, high))
@@ -90,7 +97,9 @@ def _with_this_sample(context: Context) -> float:
         return np.inf
     final = final_of(context)
     rows = reviews_to_pass(final.basis, final.answered, targets_of(context))
-    is_doubted = context.evidence.kind == "non-random" and not final.check
+    is_doubted = not final.check and (
+        context.evidence.kind == "non-random" or leaves_much_unknown(context)
+    )
     return (
         np.inf if rows is None or is_doubted else len(rows) and max(len(rows), rules.FEWEST_REVIEWS)
     )
@@ -99,11 +108,11 @@ def _with_this_sample(context: Context) -> float:
 def _worlds(context: Context) -> list[Risks]:
     """What the unlabelled rows may hold, given the sample. The likeliest comes first."""
     patterns, k, rng = context.patterns, context.n_labels, context.rng("forecast")
-    people = (
-        peoples_labels(context) if context.task.reviews else context.per_item(patterns.reference)
-    )
-    is_open = (people == MISSING) & context.per_item(context.evidence.coverage.n_voters > 0)
-    n_open, known = int(is_open.sum()), np.bincount(people[people >= 0], minlength=k)
+    truth, passed_over = answers_of(context)
+    is_open = (truth < 0) & ~passed_over
+    n_open, known = int(is_open.sum()), np.bincount(truth[truth >= 0], minlength=k)[:k]
+    if not n_open:
+        return []
     checked = np.flatnonzero(context.per_item(usable(context) & (patterns.reference >= 0)))
     checked = checked[:: len(checked) // _MOST_CHECKED + 1]
     if learnt := context.fits.get("repair"):

@@ -8,11 +8,13 @@ import numpy as np
 from annotaudit.candidates import REPAIR
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, units_of, usable
+from annotaudit.checks.measures.doubts import is_telling
 from annotaudit.checks.reference.people import peoples_labels
 from annotaudit.checks.repair.learning import learn
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.contrast import macro_f1
+from annotaudit.stats.rates import Units
 from annotaudit.stats.reviewing.errors_left import Targets
 from annotaudit.stats.reviewing.planning import Risks, balance, priorities, some_rows
 from annotaudit.stats.reviewing.sampled import Answered, Basis, n_reviewed, passes
@@ -61,6 +63,23 @@ def current_check(context: Context) -> Check | None:
 def has_new_rows(check: Check | None) -> bool:
     """So many that it is another dataset, with a promise of its own."""
     return check is not None and bool((check.ranks < 0).mean() > _MOST_CHANGED)
+
+
+def leaves_much_unknown(context: Context) -> bool:
+    """Whether the sample says too little of the other rows to plan on."""
+    n_uncovered = context.patterns.count(context.evidence.uncovered & ~context.patterns.reached)
+    return context.lacks_fresh_labels or is_telling(n_uncovered, context.task.n_items)
+
+
+def is_blocked_by_skips(context: Context, final: Final) -> bool:
+    """Whether people surely pass over more of the rows than may be wrong."""
+    basis, passed_over = final.basis, final.answered.passed_over
+    rows = np.flatnonzero(basis.sampled & (basis.strata >= 0))
+    rows = rows[passed_over[rows] | (final.answered.truth[rows] >= 0)]
+    strata, sizes = basis.strata[rows], np.bincount(basis.strata + 1)[1:]
+    weights = sizes[strata] / np.bincount(strata, minlength=1)[strata]
+    share = Units(np.ones(len(rows)), weights).rate(passed_over[rows]).interval
+    return max(share.low if share else 0, passed_over.mean()) > targets_of(context).limits[0]
 
 
 def answers_of(context: Context) -> Answered:

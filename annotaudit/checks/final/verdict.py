@@ -13,6 +13,7 @@ from annotaudit.findings import (
     CIRCULAR_REFERENCE,
     LOW_ACCURACY,
     NON_RANDOM_SAMPLE,
+    PREFILLED_REFERENCE,
     SKIPPED_ITEMS,
     TOO_MANY_LEFT,
     UNCOVERED_ITEMS,
@@ -51,15 +52,16 @@ def as_final(context: Context, task: Task, found: Sequence[Finding]) -> tuple[Ta
         own.append(SKIPPED_ITEMS.on(task.name, "rounds", n=left.n_skipped, items=items))
     if (after_skips & ~after_all).any() and (final.answered.truth >= 0).any():
         own.append(_uncovered(context, final, left, has_figures))
-    others = []
+    others, is_on_sample = [], len(left.standing) > 0 and not final.check
+    # People's labels count as right, so what casts doubt on those stays, whatever was checked.
+    tainted = [
+        one
+        for one in found
+        if one.id == PREFILLED_REFERENCE.id or (one.id == CIRCULAR_REFERENCE.id and one.annotator)
+    ]
     for one in found:
-        is_shared = one.id in (NON_RANDOM_SAMPLE.id, CIRCULAR_REFERENCE.id)
-        if (
-            is_shared
-            and len(left.standing)
-            and not final.check
-            and one.annotator in (None, final.source)
-        ):
+        is_shared = is_on_sample and one.id in (NON_RANDOM_SAMPLE.id, CIRCULAR_REFERENCE.id)
+        if is_shared or one in tainted:
             own.append(one.model_copy(update={"annotator": None}))
         else:
             others.append(one.model_copy(update={"annotator": one.annotator or context.default}))
@@ -81,7 +83,7 @@ def as_final(context: Context, task: Task, found: Sequence[Finding]) -> tuple[Ta
             one.model_copy(update=own)
             for one, own in zip(task.classes, updates if has_figures else unknown, strict=True)
         ),
-        final=_account(context, final, left),
+        final=_account(context, final, left, tainted),
         exported_accuracy=None,
         exports_offsets=False,
         review_curve=(),
@@ -220,7 +222,7 @@ def _uncovered(context: Context, final: Final, left: Left, has_figures: bool) ->
     )
 
 
-def _account(context: Context, final: Final, left: Left) -> FinalDataset:
+def _account(context: Context, final: Final, left: Left, tainted: list[Finding]) -> FinalDataset:
     truth, labels, k = final.answered.truth, final.basis.labels, context.n_labels
     said = context.per_item(context.judged[original_of(context, final)])
     is_left = (truth < 0) & (labels < k)
@@ -230,7 +232,9 @@ def _account(context: Context, final: Final, left: Left) -> FinalDataset:
         n_people=int(((truth >= 0) & (truth < k)).sum()),
         n_repair=int((is_left & (labels != said)).sum()),
         n_model=int((is_left & (labels == said)).sum()),
-        n_standing=len(left.standing),
+        n_standing=int((truth[left.standing] < k).sum()),
+        n_unlabellable=round(left.n_unlabellable),
+        tainted_by=tainted[0].id if tainted else None,
         is_fresh=final.check is not None,
         miss_bounds=split(targets_of(context).ceilings)[1].clip(max=1).round(9).tolist(),
         n_skipped=left.n_skipped,

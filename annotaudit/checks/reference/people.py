@@ -19,7 +19,8 @@ def peoples_labels(context: Context) -> Ints:
         votes += patterns.human_votes[:, patterns.of_item[rows]]
         people[rows] = strict_plurality(votes, tie=TIE, nobody=MISSING)
         people[(codes == UNLABELLABLE).any(axis=0) & (people == MISSING)] = UNLABELLABLE
-    people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
+    if patterns.unlabellable.any():
+        people[patterns.unlabellable[patterns.of_item]] = UNLABELLABLE
     if context.task.settled is not None:
         settled = context.task.settled.dense(n_items)
         people = np.where(settled >= 0, settled, people)

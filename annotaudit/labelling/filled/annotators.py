@@ -86,7 +86,7 @@ def _codes(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, str]) -
     def code(raw: str) -> int:
         if raw == MARKED_SKIP:
             return SKIPPED
-        if parser.match(raw) is None and _is_unlabellable(raw):
+        if parser.match(raw) is None and is_unlabellable(raw):
             return UNLABELLABLE
         # Read as prose, "no idea" could pass for "No".
         return SKIPPED if is_skip(raw) and parser.match(raw) is None else parser.parse(raw)
@@ -209,7 +209,7 @@ def _with_codes(gold: Answers, codes: np.ndarray, task: TaskTable) -> Answers:
     return replace(gold, codes=codes, rows=None, raw=raw)
 
 
-def _is_unlabellable(raw: str) -> bool:
+def is_unlabellable(raw: str) -> bool:
     return status_of_pass(raw) == UNLABELLABLE
 
 
@@ -221,7 +221,7 @@ def used_labels(task: TaskTable, cells: Sequence[Cell], aliases: Mapping[str, st
     """The task's labels and the believable new ones, by the number of items that got each."""
     parser = AnswerParser(task.labels, aliases)
     codes = {raw: parser.match(raw) for raw in {cell.raw for cell in cells}}
-    no_class = {raw for raw in codes if is_skip(raw) or _is_unlabellable(raw) or raw == MARKED_SKIP}
+    no_class = {raw for raw in codes if is_skip(raw) or is_unlabellable(raw) or raw == MARKED_SKIP}
     unknown = Counter(c.raw for c in cells if codes[c.raw] is None and c.raw not in no_class)
     new = [
         label

@@ -19,6 +19,7 @@ from annotaudit.labelling.filled.annotators import (
 )
 from annotaudit.labelling.filled.cells import MARKED_SKIP, Cell, SheetReader
 from annotaudit.labelling.filled.designs import Filled, find_designs, with_designs
+from annotaudit.labelling.filled.removals import refuse_thinned_samples
 from annotaudit.labelling.filled.rounds import with_rounds
 from annotaudit.labelling.sheet_columns import PEOPLE, REVIEW, ROW, SPREADSHEETS
 from annotaudit.reading.answers.aliases import read_aliases
@@ -46,17 +47,19 @@ def join_sheets(
     """The dataset with the samples' labels and designs, and the reviews."""
     dataset, aliases = _without_sheets(others, sheets, study, paths), read_aliases(study)
     readers = [SheetReader(sheet, dataset) for sheet in sheets]
-    cells: list[Cell] = []
+    cells, lost = list[Cell](), list[Cell]()
     for reader in readers:
         own = reader.filled_cells()
         reader.refuse_changed_texts()
         dataset = _with_account(dataset, reader.sheet, own, is_alone=len(sheets) == 1)
         cells += [cell for cell in own if cell.row is not None]
+        lost += [cell for cell in own if cell.row is None and not cell.is_ambiguous]
     sampled = [cell for cell in cells if cell.purpose != REVIEW]
     sampled += [cell for reader in readers for cell in reader.marked_skips()]
     filled = dict(_filled_draws(sampled, {reader.sheet.name: reader for reader in readers}))
     wanted = {code[1] for reader in readers for code in reader.codes if code[1]}
     found = find_designs(dataset, wanted, designs)
+    refuse_thinned_samples(dataset, found, lost)
     loop = {name: one for name, (_, one) in found.items() if name in wanted and one.goal}
     # In those rounds a person cannot tell a review from a sample, and may add a class in either.
     telling = [cell for cell in cells if cell.purpose == REVIEW and cell.design_id in loop]
@@ -128,7 +131,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
             "data's rows have moved since the draw."
         )
     if any(cell.purpose == REVIEW for cell in cells):
-        note += " Its reviews are no sample, so only `export` and --train-on final use them."
+        note += " They count for `export` and --train-on final, and in no estimate of an LLM."
     entry = LedgerEntry(
         file=sheet.name,
         format=sheet.format,

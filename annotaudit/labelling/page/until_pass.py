@@ -11,8 +11,7 @@ from annotaudit.labelling.page.commands import Audited
 from annotaudit.labelling.page.people import short_name
 from annotaudit.labelling.page.rounds import NextRound
 from annotaudit.labelling.page.sheet_file import SheetFile
-from annotaudit.labelling.until_pass.sheet import round_sheet, why_stuck
-from annotaudit.phrases import most_of_it
+from annotaudit.labelling.until_pass.sheet import advice, round_sheet, why_stuck
 from annotaudit.schema.design import Goal
 
 
@@ -37,16 +36,12 @@ class UntilPass(NextRound):
         if not audited.planned or (reason := why_stuck(audited.planned)):
             return {"remark": reason} if audited.planned else {}
         sheet = round_sheet(audited.contexts, audited.planned, *self._layout())[0]
-        n_needed, n_items = (
-            max(audited.n_needed, sheet.rows.height),
-            audited.dataset.tasks[0].n_items,
-        )
         return {
             "nRound": sheet.rows.height,
-            "nNeeded": n_needed,
+            "nNeeded": max(audited.n_needed, sheet.rows.height),
             "isPlanned": True,
             "for": short_name(self.worklist.first),
-            "advice": most_of_it(n_needed, n_items),
+            "advice": advice(audited.planned),
         }
 
     def add(self, audited: Audited) -> None:

@@ -15,10 +15,13 @@ from annotaudit.checks.final.labels import (
     check_level,
     final_of,
     has_new_rows,
+    is_blocked_by_skips,
+    leaves_much_unknown,
     ordered,
     targets_of,
 )
 from annotaudit.checks.repair.learning import learn_from
+from annotaudit.schema.final import FinalDataset
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.reviewing.planning import check_bands
@@ -38,34 +41,50 @@ _SECOND_CHECK_GAIN = 1.5
 _LAST_FOR_A_SECOND_CHECK = 7
 # Each round that fell short counts this much less on the misses that the next will find.
 _CAUTION = 0.5
+_SKIPS = (
+    "People skipped, or are tied on, so many items that the dataset cannot pass: each counts as an "
+    "error. On their sheets, give them your best answer or 'unlabellable', or settle them."
+)
 
 
 class Round(NamedTuple):
-    kind: Literal["sample", "review", "skipped", "stuck"]
+    kind: Literal["sample", "review", "skipped"]
     rows: Ints
     """For a sample, none yet."""
     n_items: int
     n_later: int = 0
     """About how many more the later rounds should have."""
     check: Check | None = None
+    obstacle: str | None = None
+    """Why no round can lead to a pass."""
 
 
-def next_round(context: Context, *, may_repeat: bool) -> Round:
+def next_round(context: Context, judged: FinalDataset, *, may_repeat: bool) -> Round:
     """For a task that does not pass. With `may_repeat`, a skipped item is asked once more."""
     final, targets, rounds = final_of(context), targets_of(context), context.task.rounds
     basis, answered = final.basis, final.answered
     queue = np.flatnonzero((answered.truth < 0) & ~answered.passed_over)
-    n_labelled = ((answered.truth >= 0) & (answered.truth < context.n_labels)).sum()
-    if n_labelled < rules.FEWEST_TO_REPAIR and len(queue) and not rounds.n_reviews:
-        return Round(
-            "sample", queue[:0], min(rules.FIRST_ROUND // (1 + (len(queue) < _SMALL)), len(queue))
+    if judged.tainted_by:
+        return _stuck(
+            f"The reference labels may be a model's ({judged.tainted_by}), and the final dataset "
+            "would take them as right. Leave them out or, for a copy that people really gave, "
+            "pass --trust-reference."
         )
+    n_labelled = ((answered.truth >= 0) & (answered.truth < context.n_labels)).sum()
+    needs_sample = n_labelled < rules.FEWEST_TO_REPAIR or (
+        leaves_much_unknown(context) and len(context.task.looks) < _MOST_SAMPLE_ROUNDS
+    )
+    if needs_sample and len(queue) and not rounds.n_reviews:
+        n_items = rules.FIRST_ROUND // (1 + (len(queue) < _SMALL))
+        return Round("sample", queue[:0], min(n_items, len(queue)))
     n_asked = np.bincount(rounds.asked, minlength=len(answered.truth))
     n_asked += context.per_item(context.patterns.reached)
     is_due = (answered.truth < 0) & (n_asked < 2) & (basis.sampled | answered.passed_over)
     again = np.flatnonzero(is_due & may_repeat)
     if basis.sampled[again].any():
         return _review(again, "skipped")
+    if is_blocked_by_skips(context, final):
+        return _stuck(_SKIPS)
 
     # What passes the bound and not the audit rests on a sample that is in doubt.
     is_doubted = passes(basis, answered, targets) or (
@@ -85,13 +104,17 @@ def next_round(context: Context, *, may_repeat: bool) -> Round:
     if own is None and len(again):
         return _review(again, "skipped")
     if own is None:
-        return _review(queue) if len(queue) else _review(queue, "stuck")
+        return _review(queue) if len(queue) else _stuck(_SKIPS)
     rest = basis.order[np.isin(basis.order, queue) & ~basis.sampled[basis.order]]
     return _review(np.r_[rest[: max(len(own), rules.FEWEST_REVIEWS)], again])
 
 
-def _review(rows: Ints, kind: Literal["review", "skipped", "stuck"] = "review") -> Round:
+def _review(rows: Ints, kind: Literal["review", "skipped"] = "review") -> Round:
     return Round(kind, rows, len(rows))
+
+
+def _stuck(obstacle: str) -> Round:
+    return Round("review", np.empty(0, np.intp), 0, obstacle=obstacle)
 
 
 def _more_sample(context: Context, final: Final, n_otherwise: float) -> Round | None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from annotaudit.candidates import FINAL
 from annotaudit.checks.context import Context
+from annotaudit.checks.final.labels import final_of
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
@@ -18,6 +19,7 @@ from annotaudit.labelling.sample_sheet import drawn_sheet
 from annotaudit.labelling.sheet_columns import REVIEW, fingerprints
 from annotaudit.labelling.until_pass.route import Round, next_round
 from annotaudit.labelling.until_pass.saved import check_pool
+from annotaudit.phrases import most_of_it
 from annotaudit.schema.design import FORMAT, Design, Goal
 from annotaudit.schema.result import Task
 from annotaudit.table import key_order
@@ -36,7 +38,7 @@ def noting_rounds(planned: list[Planned], *, may_repeat: bool) -> Callable[[Meas
         if FINAL in context.candidates:
             raise AnnotauditError(f"An LLM is called '{FINAL}', as the result is. Rename it.")
         if task.final and task.verdict != "pass":
-            planned.append(Planned(context, next_round(context, may_repeat=may_repeat)))
+            planned.append(Planned(context, next_round(context, task.final, may_repeat=may_repeat)))
         elif not task.final and context.n_tasks == 1:
             raise AnnotauditError("--until-pass needs an LLM's labels. Name them with --llm.")
         return task
@@ -45,12 +47,16 @@ def noting_rounds(planned: list[Planned], *, may_repeat: bool) -> Callable[[Meas
 
 
 def why_stuck(planned: Sequence[Planned]) -> str | None:
-    if not planned or any(one.round.n_items for one in planned):
-        return None
-    return (
-        "Every item has been asked, and those that people skipped or are tied on keep the dataset "
-        "from passing. Give them your best answer on their sheets, or 'unlabellable'."
-    )
+    """None while some task can go on."""
+    reasons = [one.round.obstacle for one in planned]
+    return reasons[0] if reasons and all(reasons) else None
+
+
+def advice(planned: Sequence[Planned]) -> str:
+    context, costliest = max(planned, key=lambda one: one.round.n_items + one.round.n_later)
+    truth, task = final_of(context).answered.truth, context.task
+    unseen = [f"'{label}'" for at, label in enumerate(task.labels) if at not in truth]
+    return most_of_it(costliest.n_items + costliest.n_later, task.n_items, unseen)
 
 
 def n_still_needed(planned: Sequence[Planned]) -> int:

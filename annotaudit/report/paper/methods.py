@@ -121,7 +121,9 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
             continue
         yield (
             "We measured accuracy, macro-F1 and Cohen's kappa (Cohen, 1960) against the reference "
-            "labels, the last two with bootstrap intervals."
+            "labels, the last two with bootstrap intervals"
+            + " for the LLMs" * bool(task.final)
+            + "."
         )
         yield (
             "A class's miss rate is the share of its items that got another label, and its "
@@ -134,7 +136,8 @@ def _analysis(datasheet: Datasheet) -> Iterator[str]:
             yield (
                 "People reviewed the rows that were likeliest to be wrong. In the final dataset, "
                 "their labels count as right, and the errors in the other rows are bounded from a "
-                "stratified random sample, by gamma intervals (Fay and Feuer, 1997)."
+                "stratified random sample, by gamma intervals (Fay and Feuer, 1997). All its "
+                "intervals follow from those, and its tests are corrected by Bonferroni's method."
             )
         if reference.kind != "gold" and reference.n_humans > 1:
             yield (

@@ -19,6 +19,11 @@ def promise(view: TaskView) -> str:
     sizes = {"people": final.n_people, "the repair": final.n_repair, "the model": final.n_model}
     shares = joined([f"{percent(n / n_rows)} from {whom}" for whom, n in sizes.items()])
     sources = f"The final dataset has {count(n_rows, 'label')}: {shares}."
+    if final.n_unlabellable:
+        sources = (
+            f"About {roughly(final.n_unlabellable)} rows that nobody checked are unlabellable and "
+            f"still have a label; the verdict is for the other rows. {sources}"
+        )
     if view.task.verdict != "pass":
         return sources
     by_bound: dict[str, list[str]] = {}
@@ -29,9 +34,10 @@ def promise(view: TaskView) -> str:
         whose = "each of " * bool(labels[1:]) + joined(labels, len(labels))
         whose = whose if len(by_bound) > 1 else "each class"
         parts.append(f"{whose} has under {share} of its rows missed")
+    among = " among the rows that can be labelled" * bool(final.n_unlabellable)
     return (
-        f"With 95% confidence, and relative to these people's labels, {joined(parts, len(parts))}. "
-        f"{sources}"
+        f"With 95% confidence, and relative to these people's labels{among}, "
+        f"{joined(parts, len(parts))}. {sources}"
     )
 
 
@@ -62,9 +68,11 @@ def forecast(view: TaskView) -> str:
     ):
         return ""
     if not need.value:
-        return "The checked rows' labels, with the best for the others, pass: --train-on final."
-    advice = most_of_it(need.value + view.task.n_reference, view.task.n_items)
-    return f"With --until-pass, {_needed(need)} should make the dataset pass. {advice}".strip()
+        return "Corrected, it passes (--train-on final)."
+    label = view.task.hardest_label
+    unseen = [named(label)] if label and not view.classes[label].n_reference else []
+    advice = most_of_it(need.value, view.task.n_items, unseen)
+    return f"{capital(_needed(need))} should make it pass (--until-pass). {advice}".strip()
 
 
 def _needed(need: Estimate) -> str:

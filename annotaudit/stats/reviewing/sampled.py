@@ -50,6 +50,7 @@ class Left(NamedTuple):
     """The answered items of the sample that stand for other rows."""
     n_skipped: int
     n_uncovered: int
+    n_unlabellable: float
 
 
 def n_reviewed(basis: Basis, answered: Answered) -> int:
@@ -114,7 +115,8 @@ def errors_left(basis: Basis, answered: Answered, n_worst: int = 0) -> Left:
         given=labelled[:k].clip(0),
         n_rows=float(labelled.sum()),
     )
-    return Left(found, standing, int(is_skipped.sum()), int((is_unknown & ~is_skipped).sum()))
+    n_skipped, n_unlabellable = int(is_skipped.sum()), float(without.sum(axis=0).clip(0).sum())
+    return Left(found, standing, n_skipped, int(is_unknown.sum()) - n_skipped, n_unlabellable)
 
 
 def _safest(basis: Basis, strata: Ints, shares: Floats) -> Ints:

@@ -134,10 +134,12 @@ def test_items_that_are_always_skipped_count_as_errors():
 
 
 def test_too_many_skips_end_the_rounds_with_the_reason():
-    truth = write_corpus(n=300)
-    answered = {item: label for item, label in truth.items() if int(item) % 4}
-    with pytest.raises(AnnotauditError, match="skipped or are tied on keep the dataset from"):
-        until_pass(["data.csv"], answered, **TARGET)
+    truth, inputs = write_corpus(), ["data.csv"]
+    answered = {item: label for item, label in truth.items() if int(item) % 3}
+    with pytest.raises(AnnotauditError, match="so many items that the dataset cannot pass"):
+        until_pass(inputs, answered, **TARGET)
+    assert len(inputs) <= 4
+    assert annotaudit.audit(inputs).tasks[0].n_labels_to_pass.value is None
 
 
 def test_unlabellable_rows_leave_the_dataset():
@@ -146,7 +148,10 @@ def test_unlabellable_rows_leave_the_dataset():
     until_pass(inputs, said, **TARGET)
     rows = annotaudit.export(inputs)
     assert errors(rows.filter(pl.col("item").cast(int) % 5 > 0), truth)[0] <= 0.1
-    assert (rows["review_reason"] == "unlabellable").sum() > 50
+    n_known = (rows["review_reason"] == "unlabellable").sum()
+    task = annotaudit.audit(inputs, output="report").tasks[0]
+    assert n_known + task.final.n_unlabellable == pytest.approx(300, abs=70)
+    assert "among the rows that can be labelled" in Path("report/card.md").read_text()
 
 
 @pytest.mark.parametrize("n_added", [5, 1500])
@@ -260,3 +265,69 @@ def test_a_blank_sheet_is_not_drawn_again():
     annotaudit.sample("data.csv", until_pass=True, output="a.csv")
     with pytest.raises(AnnotauditError, match=r"a\.csv is this round's sheet, and still blank"):
         annotaudit.sample(["data.csv", "a.csv"], until_pass=True, output="b.csv")
+
+
+@pytest.mark.parametrize("n_copied", [900, 1500])
+def test_a_copied_reference_is_not_taken_as_right(n_copied):
+    write_corpus()
+    is_copied = pl.int_range(pl.len()).shuffle(0) < n_copied
+    read("data.csv").with_columns(gold=pl.when(is_copied).then("llm_0")).write_csv("data.csv")
+    options = {"gold": "gold", **TARGET}
+    assert annotaudit.audit("data.csv", train_on="final", **options).verdict != "pass"
+    with pytest.raises(AnnotauditError, match="circular-reference"):
+        one_round(["data.csv"], {}, **options)
+
+
+@pytest.mark.parametrize("is_a_check", [True, False])
+def test_rows_may_be_removed_but_not_for_being_wrong(is_a_check):
+    truth, inputs = write_corpus(), ["data.csv"]
+    inputs = up_to_the_check(truth) if is_a_check else one_round(inputs, truth).height and inputs
+    data, asked = read("data.csv"), pl.concat(map(read, inputs[1:]))["id"]
+    data.filter(pl.col("id").cast(int) % 7 > 0).write_csv("data.csv")
+    assert annotaudit.audit(inputs).tasks[0].n_items < 1300
+    is_wrong = pl.col("id").is_in(asked.implode()) & (
+        pl.col("llm_0") != pl.col("id").replace_strict(truth)
+    )
+    data.filter(~is_wrong).write_csv("data.csv")
+    with pytest.raises(AnnotauditError, match="far more than of the other rows"):
+        annotaudit.audit(inputs)
+
+
+def test_labels_that_were_tuned_on_clear_nothing_in_the_rounds_either():
+    truth = write_corpus()
+    is_checked = pl.int_range(pl.len()).shuffle(0) < 300
+    gold = pl.when(is_checked).then(pl.col("id").replace_strict(truth))
+    data, options = read("data.csv").select("id", "llm_0", gold=gold), {"gold": "gold", **TARGET}
+    for version in (data, data.with_columns(llm_0=pl.coalesce("gold", "llm_0"))):
+        version.write_csv("data.csv")
+        result = annotaudit.audit("data.csv", output="annotaudit-report", **options)
+    assert result.findings[0].id == "tuned-on-reference"
+    assert result.tasks[0].n_labels_to_pass.value is None
+    inputs = ["data.csv"]
+    until_pass(inputs, truth, **options)
+    assert errors(annotaudit.export(inputs, **options), truth)[0] <= 0.1
+
+
+def test_a_class_that_nobody_finds_is_named_as_the_cost(caplog):
+    truth = write_corpus(n=300)
+    with caplog.at_level("INFO", "annotaudit"):
+        until_pass(["data.csv"], truth, labels="No,Yes,Maybe", llm="llm_*")
+    assert "Nobody has found 'Maybe' yet" in caplog.text
+    for path in Path().glob("round-*"):
+        path.unlink()
+    sheets = until_pass(
+        ["data.csv"], truth, labels="No,Yes,Maybe", llm="llm_*", max_miss="Maybe=0.99"
+    )
+    assert sum(map(len, sheets)) < 250
+
+
+def test_ties_with_every_other_row_reviewed_leave_no_forecast():
+    truth = write_corpus(n=100)
+    sheet = annotaudit.sample("data.csv", n=60, double=1, output="a.csv")
+    first = pl.col("id").replace_strict(truth)
+    second = pl.when(pl.int_range(60) < 12).then(first.replace({"No": "Yes", "Yes": "No"}))
+    sheet.with_columns(human_1=first, human_2=second.otherwise(first)).write_csv("a.csv")
+    annotaudit.sample(["data.csv", "a.csv"], n=40, likely_errors=True, output="b.csv")
+    fill("b.csv", truth, "repair")
+    task = annotaudit.audit(["data.csv", "a.csv", "b.csv"], min_accuracy=0.9).tasks[0]
+    assert task.n_labels_to_pass.value is None
