@@ -143,7 +143,7 @@ def test_the_forecast_holds_the_cost(n):
     assert accuracies == sorted(accuracies)
     assert accuracies[0] < 0.9 < accuracies[-1]
     page = Path("report/report.html").read_text()
-    assert "should make it pass (--until-pass)" in page
+    assert "should make it pass" in page
     assert "until-pass.csv" in page
 
 

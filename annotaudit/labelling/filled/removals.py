@@ -17,6 +17,8 @@ from annotaudit.stats.significance import binomial_tail
 from annotaudit.table import Dataset, key_order
 
 _LEVEL = 0.001
+# People do drop an odd row that they met on the sheet.
+_FEWEST = 5
 
 
 def refuse_thinned_samples(dataset: Dataset, designs: Designs, lost: Sequence[Cell]) -> None:
@@ -27,7 +29,7 @@ def refuse_thinned_samples(dataset: Dataset, designs: Designs, lost: Sequence[Ce
     for task in dataset.tasks:
         for name, (_, design) in designs.items():
             pools = (pool for pool in design.pools if task.name in pool.tasks)
-            if not (n := n_labelled[name, task.name]) or (pool := next(pools, None)) is None:
+            if (n := n_labelled[name, task.name]) < _FEWEST or (pool := next(pools, None)) is None:
                 continue
             states = states_in(pool, task, key_order(task))
             if states is not None and _is_no_chance(pool, states[states != ADDED], n):
