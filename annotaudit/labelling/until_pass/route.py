@@ -18,6 +18,7 @@ from annotaudit.checks.final.labels import (
     is_blocked_by_skips,
     leaves_much_unknown,
     ordered,
+    sample_basis,
     targets_of,
 )
 from annotaudit.checks.repair.learning import learn_from
@@ -118,20 +119,31 @@ def _stuck(obstacle: str) -> Round:
 
 
 def _more_sample(context: Context, final: Final, n_otherwise: float) -> Round | None:
-    """Double the sample while it may yet clear the LLM's own labels for less."""
-    n_so_far, targets = int(final.basis.sampled.sum()), targets_of(context)
-    left, task = errors_left(final.basis, final.answered).errors, context.task
-    if (
-        task.rounds.n_reviews
-        or context.evidence.kind == "non-random"
-        or len(task.looks) >= _MOST_SAMPLE_ROUNDS
-        or (left.rates(rules.LEVEL, -1) > targets.limits).any()
-    ):
+    """Double the sample while it may yet clear the labels for less than a review would."""
+    n_so_far, limits, task = (
+        int(final.basis.sampled.sum()),
+        targets_of(context).limits,
+        context.task,
+    )
+    is_over = task.rounds.n_reviews or len(task.looks) >= _MOST_SAMPLE_ROUNDS
+    if is_over or not n_so_far or context.evidence.kind == "non-random":
         return None
-    looks_good = (left.rates() <= targets.limits).all()
-    if not 0 < n_so_far * (1 if looks_good else _CHEAP) <= n_otherwise:
+    bases = sample_basis(context, context.default or ""), final.basis
+    own, best = (errors_left(basis, final.answered).errors for basis in bases)
+    if (own.rates() <= limits).all():
+        times = 1
+    elif (own.rates(rules.LEVEL, -1) <= limits).all():
+        times = _CHEAP
+    elif (best.rates() <= limits).all():
+        times = 2 * _CHEAP
+    else:
         return None
-    return Round("sample", np.empty(0, np.intp), n_so_far, 0 if looks_good else int(n_otherwise))
+    n_later = 0 if times == 1 else int(n_otherwise)
+    return (
+        Round("sample", np.empty(0, np.intp), n_so_far, n_later)
+        if times * n_so_far <= n_otherwise
+        else None
+    )
 
 
 def _fresh(context: Context, final: Final, queue: Ints) -> Round | None:
