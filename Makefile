@@ -7,6 +7,9 @@ TEST_ENV := .venv
 demo: $(DEMO_ENV)/installed
 	$(DEMO_ENV)/bin/annotaudit demo
 
+# Two processes fill two cores, and more threads would only wait for each other.
+test test-all: export OMP_NUM_THREADS := 1
+
 test: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/pytest -n 2 --dist loadgroup -m "not (slow or model or browser or install)" $(ARGS)
 

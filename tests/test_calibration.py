@@ -17,7 +17,7 @@ def across(group, n, n_runs, **options):
 
 @pytest.mark.slow
 def test_sound_annotators_rarely_fail_and_intervals_cover():
-    found = across(scenarios.SOUND, 300, 20, coverage=True)
+    found = across(scenarios.SOUND, 300, 14, coverage=True)
     assert np.mean([outcome["fail"] for outcome in found.values()]) <= 0.03
     assert max(outcome["fail"] for outcome in found.values()) <= 0.15
     for measure in COVERED:

@@ -123,7 +123,10 @@ def _task(
         "table": overview.table(view),
         # A fold has what their footers say.
         "changes": [(said, table and replace(table, footer=())) for said, table in changes],
-        "accuracy": [*repair.expected_accuracy(view)],
+        "accuracy": [
+            *repair.expected_accuracy(view),
+            *filter(None, [final.forecast(view) * (view.n_tasks > 1)]),
+        ],
     }
     template = markup().get_template("page/task.html")
     for_items, (full, fewer, fewest) = _room_for_items(view), _LIMITS

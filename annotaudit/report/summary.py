@@ -53,7 +53,9 @@ def reason(view: TaskView) -> str:
     said = constant(view) or worst.statement
     if others := [name for name in troubled(view) if name not in said]:
         said += f" {_ALSO[view.task.verdict]}: {joined(others, _MOST_NAMED)}."
-    return " ".join(filter(None, [said, illusion(view), final.forecast(view)]))
+    # With several tasks, the first screen has no room for it.
+    forecast = final.forecast(view) * (view.n_tasks == 1)
+    return " ".join(filter(None, [said, illusion(view), forecast]))
 
 
 def troubled(view: TaskView) -> list[str]:

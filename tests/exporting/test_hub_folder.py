@@ -1,6 +1,5 @@
 """A folder that the datasets library wrote comes back in its own shape, which that opens."""
 
-import os
 import shlex
 import shutil
 from pathlib import Path
@@ -18,7 +17,6 @@ from annotaudit.reading.items import iter_items
 from annotaudit.study import Study
 from tests import simulation as sim
 
-os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"
 datasets = pytest.importorskip("datasets")
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -28,6 +26,15 @@ EXPORT = ("export", "ds", "--keep-columns", "-o", "out")
 NEW = ["label", "source", "confidence", "changed", "needs_review", "review_reason"]
 NEW += ["inclusion_probability"]
 BODY = "\n# My mail\n\nWritten by me.\n"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def offline():
+    """For this file alone, since other tests download models."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("huggingface_hub.constants", "datasets.config"):
+            patch.setattr(f"{name}.HF_HUB_OFFLINE", True)
+        yield
 
 
 def a_split(name, n):

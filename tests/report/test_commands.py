@@ -63,10 +63,10 @@ def files():
 @pytest.mark.parametrize(
     ("data", "words", "names"),
     [
-        (None, ("demo",), {"export", "sample"}),
+        (None, ("demo",), {"export", "label", "sample"}),
         ({"recalls": (0.2, 0.2, 0.95)}, ("compare", *ROLES), {"export"}),
         ({"recalls": (0.95,)}, ("audit", *ROLES), {"export"}),
-        ({"recalls": (0.3,), "n_checked": 200}, ("audit", *ROLES), {"sample"}),
+        ({"recalls": (0.3,), "n_checked": 200}, ("audit", *ROLES), {"label", "sample"}),
         ({"recalls": (0.7,), "n_checked": 60}, ("audit", *ROLES), {"label", "sample"}),
         ({"recalls": (0.7,), "n_checked": 0}, ("audit", *ROLES[:2], "--text", "note"), {"label"}),
     ],

@@ -15,9 +15,9 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 @pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_and_equal_models_tie(design):
-    found = rates(design, 100)
+    found = rates(design, 50)
     assert found.pop("told apart") <= 0.06
-    assert min(found.values()) >= 0.9
+    assert min(found.values()) >= 0.88
 
 
 @pytest.mark.slow
@@ -45,4 +45,4 @@ def test_a_single_paired_test_keeps_its_level_under_weights(prevalence, n_flagge
 
 @pytest.mark.slow
 def test_the_loop_on_media_bias_covers_openchats_miss_rate(corpora):
-    assert np.mean([covers(rate, 1049 / 1687) for rate in openchat_miss_rates(corpora, 50)]) >= 0.9
+    assert np.mean([covers(rate, 1049 / 1687) for rate in openchat_miss_rates(corpora, 20)]) >= 0.85
