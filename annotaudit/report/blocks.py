@@ -1,7 +1,7 @@
 """What a report is made of, before any output format is chosen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from math import ceil, floor, log10
@@ -189,7 +189,7 @@ class Curve:
     most: int
     lines: Sequence[tuple[Key, Sequence[tuple[int, Mark]]]]
     table: Table
-    floor: float = 0
+    floor: float = field(default=0, kw_only=True)
     """The rate at the foot of the chart."""
 
     def place(self, value: float) -> float:
