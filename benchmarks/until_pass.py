@@ -145,7 +145,9 @@ def forecast(make, seed, folder):
     inputs, options = prepared(case, folder, seed, n_checked=300)
     need = annotaudit.audit(inputs, **options).tasks[0].n_labels_to_pass
     cost = label_until_pass(case, inputs, options)
-    return need.low <= cost <= need.high, max(need.high, 1) / max(need.low, 1), need.value, cost
+    if need.value is None:  # a random sample that was doubted by chance
+        return False, np.inf, cost
+    return need.low <= cost <= need.high, max(need.high, 1) / max(need.low, 1), cost
 
 
 def beside_plain(make, seed, folder):
@@ -211,14 +213,13 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 row(f"{n_items:,}", *waits(n_items, Path(folder)))
     elif arguments.table == "forecast":
-        header("Data", "Covered", "Median high / low", "Mean forecast", "Mean cost")
+        header("Data", "Covered", "Median high / low", "Mean cost")
         for name, make in cases.items():
-            covered, widths, said, cost = np.array([*each(forecast, make, seeds)]).T
+            covered, widths, cost = np.array([*each(forecast, make, seeds)]).T
             row(
                 name,
                 f"{covered.mean():.0%}",
                 f"{np.median(widths):.1f}",
-                f"{said.mean():.0f}",
                 f"{cost.mean():.0f}",
             )
     else:

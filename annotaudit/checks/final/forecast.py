@@ -40,6 +40,8 @@ _PRIOR_ERRORS = 2.0
 # How far a review goes is known but for the misses that it finds.
 _DOWN_THE_ORDER = np.array([1, 0.8, 1.3])
 _CLOSE = 0.75
+# The worlds leave out that the repair will learn anew, and that a check's bands are uneven.
+_LEAST_SPREAD = 1.65
 _PARTS_OF_THE_WAY = (0, 0.25, 0.5, 0.75, 1, 1.5)
 
 
@@ -67,7 +69,8 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     level = check_level(context) or rules.LEVEL
     plan, luck = worlds[0].with_check(level), context.rng("luck").standard_normal
     costs = [plan.cost, *(world.cost(plan.rate, level, luck()) for world in worlds[1:])]
-    spread = np.array([plan.cost, min(costs), max(costs)])
+    times = max(np.sqrt(max(costs) / max(min(costs), 1)), _LEAST_SPREAD)
+    spread = plan.cost * np.array([1, 1 / times, times])
     if n_own <= plan.cost:
         plan, own = plan._replace(n_reviews=n_own, n_checks=0, rate=0), n_own * _DOWN_THE_ORDER
         # Where it is close, the rounds may still draw a fresh check.
