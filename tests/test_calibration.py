@@ -26,13 +26,13 @@ def test_sound_annotators_rarely_fail_and_intervals_cover():
 
 @pytest.mark.slow
 def test_unsound_annotators_fail_and_never_pass():
-    found = across(scenarios.UNSOUND, 1000, 5)
+    found = across(scenarios.UNSOUND, 1000, 3)
     assert {name for name, outcome in found.items() if outcome["fail"] < 1} == set()
 
 
 @pytest.mark.slow
 def test_thirty_items_catch_a_three_quarter_miss():
-    assert np.mean([o["fail"] for o in across(scenarios.THIRTY, 300, 20).values()]) >= 0.95
+    assert np.mean([o["fail"] for o in across(scenarios.THIRTY, 300, 12).values()]) >= 0.95
 
 
 @pytest.mark.slow

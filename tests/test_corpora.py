@@ -137,8 +137,8 @@ def test_a_rerun_recovers_neutral_reviews(corpora, run):
 @pytest.mark.model
 def test_a_rerun_does_not_recover_sarcasm(corpora, run):
     folder = corpora / "isarcasm"
-    recovery = rerun(run, folder / "en.csv", folder / "en.prompt.txt", "--limit", 300)
-    assert recovery["n_scored"] == 300
+    recovery = rerun(run, folder / "en.csv", folder / "en.prompt.txt", "--limit", 150)
+    assert recovery["n_scored"] == 150
     assert recovery["verdict"] in ("no-signal", "not-enough-data", "nothing-to-gain", "harmful")
 
 

@@ -29,6 +29,7 @@ def test_help_loads_no_dataframe_or_model_library(tmp_path):
     assert not modules_after(tmp_path, "--help") & (HEAVY | {"polars", "numpy"})
 
 
+@pytest.mark.slow
 def test_a_plain_audit_loads_no_heavy_library(tmp_path):
     sim.panel(0, 0.1, 0.3, 0.01, 0.1).write_csv(tmp_path / "labels.csv")
     loaded = modules_after(tmp_path, "audit", "labels.csv", "--llm", "llm_*", "--gold", "gold")

@@ -68,6 +68,7 @@ def test_the_demo_shows_a_collapse_that_is_recovered(demo):
     assert "Recovered" in terminal
 
 
+@pytest.mark.slow
 def test_the_demo_shows_a_task_that_offsets_cannot_repair(demo):
     found = recoveries(demo[2])
     assert found["sarcasm", "smollm2-360m"]["verdict"] == "no-signal"
@@ -86,6 +87,7 @@ def test_every_output_says_that_a_model_made_the_reference(demo):
         assert not re.search("[Hh]uman|people's|from people|[Pp]eople (labelled|miss|were)", text)
 
 
+@pytest.mark.slow
 def test_the_demo_is_an_audit_of_its_copy_of_the_sample(demo, run):
     done = run("audit", demo[1] / "comments.csv", "--study", demo[1] / "study.toml", "--json")
     assert json.loads(done.stdout)["tasks"] == demo[2]["tasks"]
@@ -111,6 +113,7 @@ def test_the_demo_keeps_off_a_users_file(run):
     assert [path.read_text() for path in Path().iterdir()] == ["mine"]
 
 
+@pytest.mark.slow
 def test_the_demo_takes_the_report_options(run):
     done = run("demo", "-o", "out", "--json", "--fail-on", "fail")
     assert (done.exit_code, json.loads(done.stdout)["verdict"]) == (1, "fail")
@@ -132,6 +135,7 @@ def test_the_models_columns_are_the_top_scores_for_the_shipped_prompts(name):
         assert run.prompt == Path(task.prompt).read_text(encoding="utf-8").strip()
 
 
+@pytest.mark.slow
 def test_a_rerun_without_torch_names_the_extra(tmp_path):
     done = run_offline(tmp_path, "demo", "--rerun")
     assert done.returncode == 2

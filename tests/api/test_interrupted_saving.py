@@ -62,6 +62,7 @@ def test_a_kill_leaves_the_previous_report_and_the_next_run_tidies_up(before, ru
     assert not files(".*")
 
 
+@pytest.mark.slow
 def test_a_kill_between_renames_leaves_the_old_page_and_a_result_that_renders(before, run):
     assert signalled("replace", len(before), signal.SIGKILL) == -signal.SIGKILL
     assert files()["report.html"] == before["report.html"]
@@ -69,12 +70,14 @@ def test_a_kill_between_renames_leaves_the_old_page_and_a_result_that_renders(be
     assert b"Do not train" in files()["report.html"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_between_renames_finishes_them(before):
     assert signalled("replace", 3, signal.SIGINT) == 130
     assert load_result("out").verdict == "fail" and b"Do not train" in files()["report.html"]
     assert not files(".*")
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_up_leaves_the_previous_report(before):
     """The study fits under the limit, and the page does not."""
     limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000));"

@@ -77,6 +77,7 @@ def test_a_reports_file_that_was_edited_in_the_middle_stays(pasted, name):
     assert path.read_text() == edited
 
 
+@pytest.mark.slow
 def test_an_edited_suggestion_stays_and_an_untouched_one_is_replaced(monkeypatch):
     bench = Bench(monkeypatch)
     for _ in range(2):

@@ -42,6 +42,7 @@ def test_the_same_result_renders_to_the_same_bytes_in_another_process(result, tm
     assert contents(tmp_path / "second") == contents(tmp_path / "first")
 
 
+@pytest.mark.slow
 def test_rendering_loads_no_dataframe_library(tmp_path):
     audit(panel(0, 0.2, 0.5, 0.02, 0.1, 200, 200), output=tmp_path)
     script = (

@@ -35,6 +35,7 @@ def models(*recalls, seed=0, n_items=4000, n_checked=500, shared=0.0):
     return sim.frame(llms, gold=truth, checked=sim.random_subset(rng, n_items, n_checked)), truth
 
 
+@pytest.mark.slow
 def test_the_demo_exports_the_best_labels_on_offer(run):
     words = suggested(run("demo").output)
     assert words[0] == "export" and run(*words).exit_code == 0
@@ -48,6 +49,7 @@ def test_the_demo_exports_the_best_labels_on_offer(run):
     assert right["label"] >= right["flan-t5-base_sentiment"] - 0.04 > 0.7
 
 
+@pytest.mark.slow
 def test_one_pasted_command_exports_each_tasks_best(run):
     first, second = models(0.95, 0.1, 0.1)[0], models(0.1, 0.95, 0.1, seed=1)[0]
     both = [one.with_columns(task=pl.lit(name)) for name, one in (("a", first), ("b", second))]
@@ -60,6 +62,7 @@ def test_one_pasted_command_exports_each_tasks_best(run):
     assert rows.group_by("task").agg((pl.col("label") == "Yes").mean())["label"].min() > 0.18
 
 
+@pytest.mark.slow
 def test_train_on_takes_a_candidate_for_each_task():
     data = pl.concat(models(0.9, 0.2)[0].with_columns(task=pl.lit(name)) for name in "abc")
     options = GOLD | {"task": "task"}
@@ -172,6 +175,7 @@ def test_the_page_and_the_errors_count_the_same_recovered_items(run):
     assert f"get back {(errors['corrected'] == errors['reference']).sum()} missed items" in said
 
 
+@pytest.mark.slow
 def test_the_judged_candidate_has_one_verdict_and_its_own_reason(run):
     run("demo")
     result = audit(

@@ -86,6 +86,7 @@ def test_without_text_or_a_reference_it_says_why():
         assert reason in next(one.reason for one in task.skipped if one.check == "downstream")
 
 
+@pytest.mark.slow
 def test_a_classifier_inherits_openchats_misses(corpora):
     found = classifiers(corpora / "media_bias" / "labels.csv", llm="llm_openchat", gold="gold")
     assert class_of(found["llm"], "1").miss_rate.low > 0.622

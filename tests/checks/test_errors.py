@@ -45,6 +45,7 @@ def test_the_confusion_is_scikit_learns_and_errors_csv_holds_its_items():
     assert ties.height == (frame["llm_0"] != frame["llm_1"]).sum()
 
 
+@pytest.mark.slow
 def test_too_many_errors_are_sampled_evenly_whatever_the_order_of_rows(monkeypatch):
     monkeypatch.setattr("annotaudit.checks.measures.examples.MOST_ERRORS", 3000)
     frame = data(20_000)
@@ -60,6 +61,7 @@ def test_too_many_errors_are_sampled_evenly_whatever_the_order_of_rows(monkeypat
 
 
 @pytest.mark.parametrize("size", [300, 6000])
+@pytest.mark.slow
 def test_a_stored_result_renders_its_errors_again(size, caplog):
     audit(data(size), output="out", **ROLES)
     load_result("out").save("beside")

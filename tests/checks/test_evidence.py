@@ -103,6 +103,7 @@ def test_any_column_can_tell_the_checked_rows(rng, column, chosen):
     assert task.reference.n_uncovered == pytest.approx((~inside).sum(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_skips_could_be_a_class_of_their_own():
     name = "A class that the model never gives is skipped"
     assert sample_rates(name, samples.UNUSABLE[name], 20)["pass"] == 0
@@ -148,6 +149,7 @@ def test_the_first_items_of_each_label_are_weighted(rng, share):
     assert "non-random-sample" in ids_of(result) and covers(yes(result).miss_rate, 0.3)
 
 
+@pytest.mark.slow
 def test_uneven_checking_is_weighted(rng):
     rows = posts(rng, 20_000)
     is_c = (rows["site"] == "C").to_numpy()
@@ -157,6 +159,7 @@ def test_uneven_checking_is_weighted(rng):
     assert covers(yes(result).miss_rate, 0.22) and yes(result).miss_rate.low > 0.15
 
 
+@pytest.mark.slow
 def test_uneven_checking_does_not_lift_uncovered_rows_to_a_warning(rng):
     rows = posts(rng, 20_000)
     chances = rows["site"].replace_strict({"B": 0.4, "C": 0.1}, default=0.0).to_numpy()
@@ -188,6 +191,7 @@ def test_a_record_of_the_checking_is_no_sign_of_a_choice(rng, caplog):
     assert "Took 'remark', 'seen' for a record of the checking" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_statement_answers_a_doubt_but_only_for_its_rows(rng):
     rows = posts(rng)[rng.permutation(6000)].with_columns(id=pl.int_range(6000))
     head = np.arange(6000) < 300
@@ -212,6 +216,7 @@ def test_an_inferred_sample_only_looks_random(rng):
     assert "look like a random sample" in Path("report/card.md").read_text()
 
 
+@pytest.mark.slow
 def test_threads_are_guessed_to_be_groups(rng, caplog):
     result = samples.threads(rng, Path()).result
     assert task_of(result).reference.group == "thread_id"
@@ -226,6 +231,7 @@ def test_the_margin_follows_the_limit(max_miss, margin):
     assert rules.clearing_margin(max_miss) == pytest.approx(margin)
 
 
+@pytest.mark.slow
 def test_nine_percent_missed_rarely_passes_a_limit_of_five():
     name = "9% missed under `--max-miss 0.05`"
     assert sample_rates(name, samples.UNUSABLE[name], 20)["pass"] <= 0.05
@@ -242,6 +248,7 @@ def test_a_copy_needs_500_items(rng, n, options, warns):
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.slow
 def test_added_rows_are_uncovered_until_the_suggested_sheet_is_filled(run, rng, is_shuffled):
     old = posts(rng, 3000)
     save(drawn(old, SHEET, 300), old, SHEET)
@@ -306,6 +313,7 @@ def test_a_skip_word_in_ones_own_column_is_a_skip(rng):
     assert ids_of(audit(data, human="person", **OPTIONS)) == {"skipped-items"}
 
 
+@pytest.mark.slow
 def test_unlabellable_items_leave_the_population(rng):
     rows = posts(rng, 20_000, miss=0.2)
     is_junk = (pl.col("truth") == "No") & (pl.col("model") == "No") & (pl.col("likes") > 10)
@@ -321,6 +329,7 @@ def test_unlabellable_items_leave_the_population(rng):
     assert (junk.height, junk["label"].count()) == (task.reference.n_unlabellable, 0)
 
 
+@pytest.mark.slow
 def test_a_fail_that_slips_could_explain_asks_for_a_second_look(run, rng):
     rows = posts(rng, share=0.05).with_columns(model="truth")
     slips = sim.column((rows["truth"] == "Yes").to_numpy() ^ (rng.random(6000) < 0.05))
@@ -333,6 +342,7 @@ def test_a_fail_that_slips_could_explain_asks_for_a_second_look(run, rng):
     assert not task_of(brought(collapsed, sim.random_subset(rng, 6000, 600))).second_look
 
 
+@pytest.mark.slow
 def test_a_warning_that_slips_could_explain_asks_for_it_too(rng):
     rows = posts(rng, share=0.05).with_columns(model="truth")
     slips = sim.column((rows["truth"] == "Yes").to_numpy() ^ (rng.random(6000) < 0.05))

@@ -63,6 +63,7 @@ def test_people_who_flag_as_loosely_excuse_a_low_precision(humans, severity):
     assert [one.severity for one in findings_of(result, "low-precision")] == [severity]
 
 
+@pytest.mark.slow
 def test_short_evidence_says_how_many_labels_settle_it():
     n_settled = 0
     for seed in range(10):

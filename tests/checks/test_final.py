@@ -94,6 +94,7 @@ def test_a_wrong_limit_is_refused(max_miss, message):
 
 
 @pytest.mark.parametrize("train_on", [None, "repaired", "final"])
+@pytest.mark.slow
 def test_review_sheets_change_the_final_verdict(train_on):
     truth, options = checked_corpus(), {"gold": "gold", **TARGET}
     assert annotaudit.audit("data.csv", train_on="final", **options).verdict == "fail"
@@ -129,6 +130,7 @@ def test_with_no_sample_the_final_dataset_has_no_figures():
 
 
 @pytest.mark.parametrize("n", [3000, 40_000])
+@pytest.mark.slow
 def test_the_forecast_holds_the_cost(n):
     truth = checked_corpus(n=n, n_checked=300)
     task = annotaudit.audit("data.csv", output="report", gold="gold", **TARGET).tasks[0]

@@ -33,11 +33,13 @@ def checked_where(kept, data=DATA):
 
 
 @pytest.mark.parametrize(("make", "by_sheet"), [(FALSE_GAP, False), (HIDDEN_GAP, True)])
+@pytest.mark.slow
 def test_differences_cover_the_truth_more_narrowly_than_the_checked_items_alone(make, by_sheet):
     covered, width, alone = measure(make, 12, by_sheet=by_sheet)
     assert covered >= 0.9 and width < 0.85 * alone
 
 
+@pytest.mark.slow
 def test_so_they_do_on_xstest(corpora):
     covered, width, alone = measure(xstest(corpora), 6)
     assert covered >= 0.9 and width < 0.85 * alone
@@ -112,6 +114,7 @@ def test_each_pair_of_a_few_groups_is_compared_and_blanks_lead_nothing():
 
 
 @pytest.mark.parametrize("n_values", [2, 5, 20])
+@pytest.mark.slow
 def test_a_coin_toss_shows_no_clear_difference(n_values):
     tosses = (pl.Series(RNG(seed).integers(n_values, size=5000)) for seed in range(8))
     said = [gaps(by(toss)) for toss in tosses]
@@ -127,6 +130,7 @@ def test_every_output_says_so():
         assert "no clear difference by" in text and "differs most" not in text
 
 
+@pytest.mark.slow
 def test_a_trend_that_the_misses_invent_is_undone_and_a_true_one_is_found():
     rng = RNG(0)
     day = rng.integers(1460, size=5000)

@@ -182,6 +182,7 @@ def test_blanks_are_excused_only_as_shared_work(blank_rates, others, warns):
     )
 
 
+@pytest.mark.slow
 def test_whole_groups_checked_at_random_are_a_random_sample():
     family, kinds = np.arange(4000) // 10, []
     for seed in range(20):

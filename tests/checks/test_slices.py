@@ -57,6 +57,7 @@ def test_slices_are_weighted_for_a_biased_sample():
 
 
 @pytest.mark.parametrize("n_checked", [None, 400])
+@pytest.mark.slow
 def test_equal_slices_are_rarely_flagged(n_checked):
     assert sum(bool(flagged(slices(sliced(s, 0.8, 3000, n_checked)))) for s in range(40)) <= 3
 

@@ -60,6 +60,7 @@ def test_a_mistake_gets_one_clear_message(run, arguments, parts):
         ("krippendorff", ["labels.csv", *ROLES, "--cross-check"], "verify"),
     ],
 )
+@pytest.mark.slow
 def test_a_missing_extra_names_its_install_command(module, arguments, extra):
     code = f"import sys; sys.modules[{module!r}] = None; import annotaudit.cli.main as m; m.main()"
     done = subprocess.run(

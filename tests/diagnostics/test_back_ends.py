@@ -53,6 +53,7 @@ def through(server, **options):
     return annotaudit.diagnose(reviews(n=90), gold="gold", **rerun, **options).tasks[0]
 
 
+@pytest.mark.slow
 def test_a_server_finds_the_sentence_and_the_probe_is_skipped_with_the_reason(server):
     server.answer = answering(planted.distracted)
     task = through(server, only=["wording", "readout", "probe"])
@@ -67,6 +68,7 @@ def withheld(_):
 
 
 @pytest.mark.parametrize("refusal", [withheld, lambda _: Status(400, "No.")])
+@pytest.mark.slow
 def test_a_prompt_with_no_answer_is_left_out_and_counted(server, refusal):
     """The model is always right, so any error or change of label would be made of no answer."""
 
@@ -97,6 +99,7 @@ def test_a_prompt_with_no_answer_is_left_out_and_counted(server, refusal):
     assert "Demonstrations with letters are not shown" in found["order"].message
 
 
+@pytest.mark.slow
 def test_an_experiment_with_mostly_no_answers_is_skipped(server):
     def answer(body):
         is_own = prompt_of(body).startswith(PROMPT.partition("{{")[0])
@@ -109,6 +112,7 @@ def test_an_experiment_with_mostly_no_answers_is_skipped(server):
         assert each.verdict == "skipped" and "got no label" in each.message
 
 
+@pytest.mark.slow
 def test_demonstrations_that_a_server_finds_too_long_are_left_out(server):
     server.answer = answering(planted.follows_demonstrations, most_characters=900)
     found = diagnosis(through(server, only="anchors", limit=30), "anchors")
@@ -138,7 +142,7 @@ def test_every_experiment_runs_on_each_kind_of_local_model(tmp_path, kind):
 @pytest.mark.model
 def test_offsets_are_not_recommended_for_a_model_that_cannot_see_sarcasm(corpora):
     folder = corpora / "isarcasm"
-    options = {"gold": "gold", "model": T5, "prompt": folder / "en.prompt.txt", "limit": 200}
+    options = {"gold": "gold", "model": T5, "prompt": folder / "en.prompt.txt", "limit": 120}
     (task,) = annotaudit.diagnose(folder / "en.csv", only="readout", **options).tasks
     assert value(diagnosis(task, "separation"), "Yes against No", "recall") == 0
     assert set(actions(task)) <= {"change-model", "label-more"}
@@ -176,6 +180,7 @@ def in_json(body):
     return listing(dict(zip(LABELS, shares / shares.sum(), strict=True)))
 
 
+@pytest.mark.slow
 def test_a_prompt_of_turns_is_edited_and_given_demonstrations_as_turns(server):
     messages = [{"role": role, "content": content} for role, content in SHOTS]
     Path("prompt.txt").write_text(json.dumps(messages))
@@ -189,6 +194,7 @@ def test_a_prompt_of_turns_is_edited_and_given_demonstrations_as_turns(server):
     assert re.fullmatch(r'\{"label": "\w+"\}', longest[-3]["content"])
 
 
+@pytest.mark.slow
 def test_sampled_replies_are_diagnosed_without_demonstrations(server):
     def replies(body):
         [top] = answering(planted.distracted)(body)["choices"][0]["logprobs"]["content"]

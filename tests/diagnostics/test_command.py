@@ -26,6 +26,7 @@ def verdicts(task):
     return {each.name: each.verdict for each in task.diagnoses}
 
 
+@pytest.mark.slow
 def test_the_command_prints_its_cost_then_the_remedy_and_charts_each_experiment(bench, run):
     reviews(group_size=3).write_csv("data.csv")
     bench.plant(planted.distracted, hidden=planted.knows)
@@ -64,6 +65,7 @@ def test_a_run_on_the_suggested_prompt_does_not_write_over_it(bench):
     )
 
 
+@pytest.mark.slow
 def test_a_dry_run_scores_and_writes_nothing_and_its_cost_is_a_close_bound(bench, notes):
     assert bench(planted.steered, dry_run=True, output="out", hidden=planted.knows) is None
     assert not bench.seen
@@ -82,6 +84,7 @@ def test_no_experiment_uses_more_items_than_the_budget(bench):
     assert len(bench.seen) < 20 * 60
 
 
+@pytest.mark.slow
 def test_a_second_run_scores_nothing_and_gives_the_same_result(bench, notes):
     first = bench(planted.steered, output="out", hidden=planted.knows)
     assert bench(planted.steered, output="out", hidden=planted.knows) == first
@@ -105,6 +108,7 @@ def test_the_scores_of_an_earlier_command_are_reused(bench, earlier):
     assert all(each.shown for each in bench.seen)
 
 
+@pytest.mark.slow
 def test_another_prompt_or_model_reuses_nothing(bench):
     bench(planted.steered, only="readout", output="out")
     assert verdicts(bench(planted.healthy, only="readout", output="out"))["separation"] == "healthy"
@@ -112,6 +116,7 @@ def test_another_prompt_or_model_reuses_nothing(bench):
     assert len(bench.seen) == 300
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes(bench):
     whole = bench(planted.steered, only="wording", output="whole")
     n_prompts, calls = len(bench.seen), iter(range(700))
@@ -186,6 +191,7 @@ def test_a_handful_of_items_gives_no_verdict_and_no_remedy(bench, n):
     assert actions(task) == ["label-more"]
 
 
+@pytest.mark.slow
 def test_many_labels_skip_demonstrations_and_keep_the_rest(bench):
     labels = ["Negative", "Neutral", *(f"Topic{k}" for k in range(28))]
     data = reviews(n=600, shares=np.full(30, 1 / 30), labels=labels)
@@ -199,6 +205,7 @@ def test_many_labels_skip_demonstrations_and_keep_the_rest(bench):
     assert (verdicts(task)["wording"], verdicts(task)["order"]) == ("prompt-sensitive", "stable")
 
 
+@pytest.mark.slow
 def test_a_reference_drawn_by_the_stored_label_is_weighted_to_the_dataset(bench):
     data = reviews(n=6000, shares=(0.1, 0.8, 0.1))
     is_kept = pl.Series(np.random.default_rng(0).random(6000) < 0.2)
@@ -227,6 +234,7 @@ def test_a_long_instruction_has_its_likeliest_sentences_tested_and_says_so(bench
     assert "21 more sentences" in diagnosis(task, "wording").message
 
 
+@pytest.mark.slow
 def test_the_users_own_prompts_and_words_are_tried(bench):
     def picky(seen):
         is_fixed = "Be bold" in seen.prompt or "Good, Bad or Neutral" in seen.prompt
@@ -273,6 +281,7 @@ def test_demonstrations_that_do_not_fit_are_left_out(bench):
     assert (verdicts(task)["anchors"], len(bench.seen)) == ("skipped", 300)
 
 
+@pytest.mark.slow
 def test_each_task_gets_its_own_diagnoses_and_prompt(bench):
     def by_task(seen):
         return planted.distracted(seen) if "food" in seen.prompt else planted.healthy(seen)

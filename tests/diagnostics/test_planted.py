@@ -61,6 +61,7 @@ def test_a_planted_scorer_gets_its_verdicts_and_remedies(bench, name, seed):
     assert actions(task) == remedies
 
 
+@pytest.mark.slow
 def test_wording_names_the_sentence_and_compares_its_removal_with_offsets(bench):
     task = bench(planted.steered, only="wording")
     found = diagnosis(task, "wording")
@@ -74,6 +75,7 @@ def test_wording_names_the_sentence_and_compares_its_removal_with_offsets(bench)
     assert "Its lead over" in task.remedies[0].message
 
 
+@pytest.mark.slow
 def test_an_edit_and_offsets_together_come_first_when_each_adds_something(bench):
     def both(seen):
         if "unsure" in seen.prompt:
@@ -96,6 +98,7 @@ def test_noise_is_rarely_offered_as_a_remedy(bench):
     assert sum("causes the collapse" in diagnosis(task, "wording").message for task in tasks) <= 1
 
 
+@pytest.mark.slow
 def test_a_wording_that_only_wins_where_it_was_chosen_is_not_recommended(bench):
     bench(planted.constant, only="wording")
     chosen_on = {each.item for each in bench.seen if "table" in each.words}
@@ -164,6 +167,7 @@ def test_a_constant_answer_does_not_override_however_common_the_label_that_it_fl
 
 
 @pytest.mark.parametrize("template", ["copies", "examples"])
+@pytest.mark.slow
 def test_a_demonstration_is_never_the_query_nor_of_its_group(bench, template):
     prompt = planted.PROMPT if template == "copies" else "Rate.\n\n{{ examples }}\n\n{{ text }}"
     data = reviews(n=120, group_size=4)
@@ -175,6 +179,7 @@ def test_a_demonstration_is_never_the_query_nor_of_its_group(bench, template):
     assert all((each.prompt.count("Rate.") == 1) == (template == "examples") for each in prompts)
 
 
+@pytest.mark.slow
 def test_the_halves_keep_groups_together(bench):
     data = reviews(group_size=5)
     groups = {planted.read(text, ()).item: group for text, group in data["text", "group"].rows()}
@@ -191,6 +196,7 @@ def test_the_halves_keep_groups_together(bench):
         (planted.constant, planted.knows_nothing, "not-decodable"),
     ],
 )
+@pytest.mark.slow
 def test_the_probe_tells_what_the_hidden_state_holds(bench, behaviour, hidden, verdict):
     task = bench(behaviour, reviews(n=1500), hidden=hidden, only="probe", limit=1500)
     found = diagnosis(task, "probe")
@@ -214,6 +220,7 @@ def test_the_probe_cannot_learn_a_label_from_a_near_copy(bench):
     assert value(diagnosis(task, "probe"), "Probe", "balanced_accuracy") < 0.55
 
 
+@pytest.mark.slow
 def test_each_readout_gets_its_own_verdict(bench):
     def long_label(seen):
         """The first token says nothing, and the sum is biased against the longer labels."""

@@ -36,6 +36,7 @@ def test_an_audit_with_scores_reports_the_auc_of_each_label_against_the_fallback
         assert rows[f"c{label} against Other"].values["auc"].value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_one_blind_label_among_many_healthy_ones_leads_a_short_entry():
     scores, truth = simulate_scores(np.random.default_rng(3), 8000, np.full(77, 1 / 77), 8, 0)
     scores[truth == 40, 40] -= 8

@@ -102,6 +102,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("has_card", [True, False])
+@pytest.mark.slow
 def test_a_dataset_comes_back_with_its_splits_order_and_features(run, has_card):
     write(card=has_card)
     as_it_was = contents("ds")
@@ -129,6 +130,7 @@ def test_a_dataset_comes_back_with_its_splits_order_and_features(run, has_card):
     assert pq.read_metadata(f"out/{shard}").num_row_groups == 4
 
 
+@pytest.mark.slow
 def test_the_card_describes_the_new_files_and_keeps_the_rest(run):
     write()
     Path("ds/LICENSE").write_text("MIT")
@@ -146,6 +148,7 @@ def test_the_card_describes_the_new_files_and_keeps_the_rest(run):
     assert Path("out/LICENSE").exists() and not Path("out/notes.txt").exists()
 
 
+@pytest.mark.slow
 def test_the_card_lists_only_what_was_exported(run):
     configs, infos = zip(write("en"), write("fr"), strict=True)
     write_card([*configs], [*infos])
@@ -189,6 +192,7 @@ def test_exporting_again_replaces_only_what_nobody_touched(run):
     assert len([*Path("out/data").iterdir()]) == 2 and load("out").num_rows["train"] == 600
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_last_export_whole(run, monkeypatch):
     write()
     run(*EXPORT)
@@ -250,6 +254,7 @@ def test_a_sheet_and_scores_name_an_item_by_its_split_and_id(run):
     assert audit("out").tasks[0].n_reference == audit("ds").tasks[0].n_reference
 
 
+@pytest.mark.slow
 def test_the_next_command_names_many_shards_by_a_pattern(run):
     write(sizes={"train": (300, 30), "test": (60, 1)})
     words = shlex.split(run("audit", "ds", "-o", "report").stdout.splitlines()[-1])

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 FILES = ["data.csv", "to-label.csv"]
 
 
+@pytest.mark.slow
 def test_skipped_items_come_back_blind_until_none_is_left(run):
     data, truth = corpus()
     data.write_csv("data.csv")
@@ -93,10 +94,12 @@ def test_a_frozen_second_look_is_one_more_raters():
     assert task.agreement.human.n_items == 4
 
 
+@pytest.mark.slow
 def test_a_second_look_clears_a_perfect_model_of_a_persons_slips():
     before, after = zip(*(verdicts(seed, 0) for seed in range(10)), strict=True)
     assert before.count("fail") >= 7 and after.count("fail") <= 1
 
 
+@pytest.mark.slow
 def test_a_second_look_does_not_flatter_a_model_that_misses_half():
     assert "pass" not in [verdicts(seed, 0.5)[1] for seed in range(10)]

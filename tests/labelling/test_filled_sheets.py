@@ -38,6 +38,7 @@ def drawn():
     "options",
     [[], ["--llm", "llm_0"], ["--human", "human_*"], ["--llm", "llm_0", "--gold", "human_1"]],
 )
+@pytest.mark.slow
 def test_the_audit_finds_the_design_whatever_is_named(drawn, run, options):
     data, truth, *_ = drawn
     assert run("audit", "labels.csv", "sheet.csv", *options).exit_code == 0
@@ -49,6 +50,7 @@ def test_the_audit_finds_the_design_whatever_is_named(drawn, run, options):
     assert again.tasks == result.tasks
 
 
+@pytest.mark.slow
 def test_renaming_sorting_and_converting_a_sheet_changes_nothing(drawn):
     _, _, sheet, expected = drawn
     Path("back").mkdir()
@@ -61,6 +63,7 @@ def test_renaming_sorting_and_converting_a_sheet_changes_nothing(drawn):
     assert summary(audit([read("labels.csv"), sheet])) == expected
 
 
+@pytest.mark.slow
 def test_a_column_that_may_be_no_person_is_left_out_or_must_be_named(drawn, caplog):
     data, _, sheet, expected = drawn
     assert summary(audit([data, sheet.with_columns(done=pl.lit("yes"))])) == expected
@@ -71,6 +74,7 @@ def test_a_column_that_may_be_no_person_is_left_out_or_must_be_named(drawn, capl
     assert task_of(audit([data, two], human=["Ana", "Ben"])).agreement.human.n_items == 300
 
 
+@pytest.mark.slow
 def test_labels_copied_out_of_a_sheet_still_follow_its_design(drawn):
     data, _, sheet, expected = drawn
     assert summary(audit(["labels.csv", sheet.select("id", "human_1")])) == expected
@@ -132,6 +136,7 @@ def test_blank_rows_and_remarks_are_counted_and_not_used(drawn, caplog):
 @pytest.mark.parametrize(
     ("value", "n"), [("N/A", 1), ("unsure", 30), ("no idea", 9), ("yse", 1), ("Noo", 8), ("Y", 9)]
 )
+@pytest.mark.slow
 def test_a_skip_word_or_typo_is_no_class(drawn, caplog, value, n):
     data, _, sheet, _ = drawn
     blank, odd = (
@@ -262,6 +267,7 @@ def test_a_sheet_alone_or_for_other_data_is_an_error(drawn):
         audit([drawn[0].with_columns(id="x" + pl.col("id")), "sheet.csv"])
 
 
+@pytest.mark.slow
 def test_tasks_that_share_items_share_a_row():
     options = {"llm": ["alpha", "beta", "gamma", "delta"], "columns": "{annotator}_{task}"}
     full = sim.partitioned(0, 6000, checked_share=1, check_shared_only=False).cast(pl.String)
@@ -302,6 +308,7 @@ def test_a_long_file_and_a_multi_label_file_take_sheets():
     assert [task.n_reference for task in audit([data, sheet], **options).tasks] == [50, 50]
 
 
+@pytest.mark.slow
 def test_label_studios_export_of_a_sheet_goes_straight_back(drawn):
     _, truth, _, expected = drawn
     sample("labels.csv", n=300, output="tasks.json")

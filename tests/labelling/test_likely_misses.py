@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 OPTIONS = {"train_on": "llm_0", "likely_misses": True}
 
 
+@pytest.mark.slow
 def test_dissent_finds_misses_and_their_labels_reach_the_export_alone():
     data, truth = corpus(n_llms=4)
     sheet = filled(sample(data, n=200, train_on="llm_0", output="sheet.csv"), truth)

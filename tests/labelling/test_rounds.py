@@ -42,6 +42,7 @@ def test_an_interval_at_a_looks_level_is_statsmodels(hits, n, level):
 
 
 @pytest.mark.parametrize(("recall", "verdict"), [(0.4, "fail"), (0.88, "pass")])
+@pytest.mark.slow
 def test_audit_gives_the_pages_verdict_at_every_look(recall, verdict):
     truth = write_corpus(recall=recall)
     tab = Tab(n=40)
@@ -63,6 +64,7 @@ def test_audit_gives_the_pages_verdict_at_every_look(recall, verdict):
     assert not [note for note in result.provenance.notes if "no saved design" in note]
 
 
+@pytest.mark.slow
 def test_the_same_labels_prove_less_when_people_could_have_stopped_early():
     truth = write_corpus(seed=0, recall=0.5, prevalence=0.3)
     Tab(n=100).answer(truth)
@@ -93,6 +95,7 @@ def test_a_sheet_from_sample_has_no_looks():
     assert (design["format"], list(design)) == (3, ["format", "id", "seed", "pools"])
 
 
+@pytest.mark.slow
 def test_after_five_looks_the_page_stops_asking_but_people_may_go_on():
     truth = write_corpus(recall=0.68)
     tab = Tab(n=2)
@@ -111,6 +114,7 @@ def test_a_round_that_takes_every_item_spends_what_is_left():
     assert "rest on 96% intervals" in " ".join(audit(FILES).tasks[0].reference.caveats)
 
 
+@pytest.mark.slow
 def test_a_further_sheet_counts_on_from_the_earlier_looks():
     truth = write_corpus(recall=0.68)
     Tab(n=2).label_to_the_end(truth)
@@ -172,6 +176,7 @@ def test_a_stored_sheet_with_looks_opens_whole():
 
 
 @pytest.mark.parametrize("recall", [0.5, 0.8])
+@pytest.mark.slow
 def test_the_simulation_stops_where_the_page_does(recall):
     corpus = scenarios.one_model(np.random.default_rng(1), 0, share=0.15, model=(recall, 0.01))
     sim.frame(corpus.llms).write_csv("data.csv")
@@ -184,6 +189,7 @@ def test_the_simulation_stops_where_the_page_does(recall):
 
 
 @pytest.mark.parametrize(("miss", "wrong"), [(0.3, "fail"), (0.4, "pass")])
+@pytest.mark.slow
 def test_stopping_at_the_limits_is_seldom_wrong(miss, wrong):
     scenario = partial(scenarios.one_model, share=0.2, model=(1 - miss, 0.02))
     assert stopped_runs("limit", scenario, 20)[0][wrong] <= 0.05

@@ -74,6 +74,7 @@ def test_after_only_flagged_items_were_checked_the_others_are_drawn():
     assert class_of(annotator_of(result, "llm_0"), "Yes").miss_rate.low > 0.3
 
 
+@pytest.mark.slow
 def test_the_forecast_is_close_to_the_interval_that_follows(caplog):
     ratios = []
     for seed in range(8):

@@ -103,6 +103,7 @@ PIECES = st.sampled_from(
     st.lists(st.text(min_size=1, max_size=5) | st.sampled_from(["yes", "no"]), max_size=4),
     st.lists(PIECES | st.text(max_size=6), max_size=15).map("".join),
 )
+@pytest.mark.slow
 def test_any_text_gives_a_declared_label_or_a_status(labels, reply):
     code = AnswerParser(labels).parse(reply)
     assert code in range(len(labels)) or code in STATUS_NAMES.keys() - {TIE}

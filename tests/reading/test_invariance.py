@@ -50,6 +50,7 @@ def forms(wide, seed, folder):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_every_form_of_the_same_data_gives_the_same_result(seed, tmp_path):
     def result(data, options):
         audit = annotaudit.audit(data, llm=LLMS, human=HUMANS, task="task", by="site", **options)

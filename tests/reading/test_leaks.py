@@ -51,6 +51,7 @@ def test_words_are_no_key(text):
 
 @given_any(st.from_regex(_KEY, fullmatch=True, alphabet=st.characters(max_codepoint=127)))
 @example("invalid \N{KELVIN SIGN}ey ABCDEFGH1")
+@pytest.mark.slow
 def test_the_quick_search_passes_over_no_key(text):
     assert any(pl.Series([text]).str.contains(hint).item() for hint in _HINTS)
 

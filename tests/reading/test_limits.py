@@ -27,6 +27,7 @@ for name in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_each_limit_is_refused_by_name(write):
     cell = "x" * (limits.MAX_CELL_BYTES + 1)
     zeros = gzip.compress(bytes(10**7))

@@ -214,6 +214,7 @@ def test_a_column_of_ticks_in_a_sheet_is_no_rater(run):
     assert "--human fertig" in run("audit", "a.csv", "s.csv").stderr
 
 
+@pytest.mark.slow
 def test_a_folder_gives_the_same_result_beside_everything_that_was_made_from_it(run, tmp_path):
     frame(id=range(N), text=TEXTS["text"].tolist(), gpt=LABELS, gold=LABELS[::-1]).write_csv(
         "a.csv"

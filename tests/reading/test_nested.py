@@ -26,6 +26,7 @@ def in_each_form(write, records):
     yield pd.DataFrame(records)
 
 
+@pytest.mark.slow
 def test_a_list_of_records_gives_a_row_each_and_a_number_picks_one(write):
     for data in in_each_form(write, RECORDS):
         dataset = read(data, llm="gpt", annotator="votes.by", label="votes.v", human="p*")
@@ -115,6 +116,7 @@ def test_a_file_per_annotator_has_tasks_but_not_the_items_own_columns(write):
     assert read(files, llm="gpt", human="human", label="urgent").tasks[0].labels == ("0", "1")
 
 
+@pytest.mark.slow
 def test_a_key_of_its_own_on_each_line_makes_no_column_unless_it_is_named(write):
     records = ({"id": n, "gpt": "a", "gold": "a", f"w{n}": "b"} for n in range(12_000))
     dataset = read(write("a.jsonl", lines(*records)))

@@ -102,6 +102,7 @@ def test_the_spreadsheet_route_runs_too(run):
     )
 
 
+@pytest.mark.slow
 def test_an_unfinished_sheet_is_resumed_and_no_second_one_started(run):
     write("d.csv", (0.7,), n_checked=0)
     run("sample", "d.csv", "-n", 50, "-o", "my sheet.csv")

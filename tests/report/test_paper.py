@@ -138,6 +138,7 @@ def test_weighted_figures_are_scikit_learns_with_the_weights(run):
     assert all("are weighted to the whole dataset" in found[one] for one in PAPER)
 
 
+@pytest.mark.slow
 def test_the_paper_has_the_published_figures_of_gpt_4(run, corpora):
     data = corpora / "media_bias/labels.csv"
     found = outputs(run("audit", data, "--train-on", "llm_gpt_4", "-o", "out"))

@@ -20,6 +20,7 @@ DIAGNOSE = "diagnose data.csv --gold gold --model planted --prompt prompt.txt --
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.slow
 def test_following_an_edited_prompt_gives_labels_that_pass(run, monkeypatch, is_stored):
     Bench(monkeypatch).plant(planted.distracted)
     planted.reviews().with_columns(old=pl.lit("Neutral")).write_csv("data.csv")

@@ -76,6 +76,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+@pytest.mark.slow
 def test_a_terminal_gets_colour_unless_told_not_to(folder, no_color, coloured):
     reader, writer = pytest.importorskip("pty").openpty()
     env = os.environ | {"NO_COLOR": no_color, "TERM": "xterm"}
@@ -89,12 +90,14 @@ def test_a_terminal_gets_colour_unless_told_not_to(folder, no_color, coloured):
     assert b"FAIL" in shown and (b"\x1b[" in shown) == coloured
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_no_colour_and_survives_a_narrow_encoding(folder):
     env = os.environ | {"NO_COLOR": "", "PYTHONIOENCODING": "cp1252"}
     shown = subprocess.run(REPORT, cwd=folder, env=env, capture_output=True, check=True).stdout
     assert shown.startswith(b"FAIL") and b"\x1b" not in shown
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_not_a_tripped_gate(folder):
     reader, writer = os.pipe()
     os.close(reader)

@@ -78,6 +78,7 @@ def test_requests_are_sent_unchanged_and_give_the_stored_labels(run, batch, serv
         assert "private" not in (files / "annotaudit-report" / name).read_text()
 
 
+@pytest.mark.slow
 def test_the_next_step_leads_from_a_wrong_rerun_to_the_right_one(run, batch):
     shown = run("audit", *batch).stdout
     assert "low-mass" in shown

@@ -153,6 +153,7 @@ def test_python_gives_a_frame_or_a_path(server, files, frame_type):
     assert saved.run.label_words == ("Yes", "No")
 
 
+@pytest.mark.slow
 def test_another_readout_costs_nothing(run, files, tiny, llama):
     args = ("score", "items.csv", "--model", llama, "--prompt", "prompt.txt")
     args += ("--labels", "Yes,Not sure at all")

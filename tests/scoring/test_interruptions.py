@@ -38,6 +38,7 @@ def wait_for(process, server, n_requests):
         time.sleep(0.002)
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_resumes_to_the_same_file(run, score_args, server, files, wanted):
     server.delay = 0.02
     for moment in sorted(random.Random(0).sample(range(5, N_ITEMS - 20), 3)):
@@ -52,6 +53,7 @@ def test_a_run_killed_at_random_resumes_to_the_same_file(run, score_args, server
     assert [path.name for path in files.glob("scores*")] == ["scores.csv"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_says_what_is_kept(run, score_args, server, files, wanted):
     server.delay = 0.02
     process = start(score_args)
@@ -65,6 +67,7 @@ def test_ctrl_c_says_what_is_kept(run, score_args, server, files, wanted):
     assert (files / "scores.csv").read_bytes() == wanted
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_keeps_what_was_saved(run, score_args, server, files, wanted):
     process = start(score_args, "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (99_000,) * 2)")
     message = process.communicate()[1]
@@ -75,6 +78,7 @@ def test_a_disk_that_fills_keeps_what_was_saved(run, score_args, server, files, 
     assert (files / "scores.csv").read_bytes() == wanted
 
 
+@pytest.mark.slow
 def test_a_failed_final_write_loses_nothing(run, score_args, server, files, wanted, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -98,6 +102,7 @@ def test_a_second_run_on_one_output_is_refused(run, score_args, files):
 
 @pytest.mark.parametrize("name", ["scores.csv", "scores.csv.partial"])
 @pytest.mark.parametrize("length", [0, 30, 300, 1000, -40, -25])
+@pytest.mark.slow
 def test_a_cut_off_file_is_made_again(run, score_args, files, wanted, name, length):
     (files / name).write_bytes(wanted[:length])
     assert run(*score_args).exit_code == 0

@@ -77,6 +77,7 @@ def test_weights_go_straight_to_their_device(llama, monkeypatch):
     assert [device.device_map(name) for name in ("cuda", "cuda:1")] == ["sequential", "cuda:1"]
 
 
+@pytest.mark.slow
 def test_an_fp8_checkpoint_loads(tmp_path):
     from safetensors.torch import load_file, save_file
 

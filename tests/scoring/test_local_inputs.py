@@ -72,6 +72,7 @@ def test_remote_code_runs_only_when_trusted(tmp_path, monkeypatch):
     assert marker.exists()
 
 
+@pytest.mark.slow
 def test_a_classifier_is_not_scored_with_a_random_head(tmp_path):
     folder = tiny.save_model(tmp_path, "bert")
     tiny.transformers.AutoModelForSequenceClassification.from_pretrained(folder).save_pretrained(
@@ -96,6 +97,7 @@ def test_an_incomplete_folder_is_explained(tmp_path, damage, message):
         at_once(open_scorer(Study(model=tmp_path)), ["good"], ["Yes", "No"])
 
 
+@pytest.mark.slow
 def test_new_weights_in_a_folder_are_a_new_model(tmp_path):
     seen = []
     for seed in (0, 1, 0):
@@ -107,6 +109,7 @@ def test_new_weights_in_a_folder_are_a_new_model(tmp_path):
     assert seen[0][0].model == tmp_path.name
 
 
+@pytest.mark.slow
 def test_scorers_share_one_load_until_it_is_released(llama):
     first = open_scorer(Study(model=llama)).model
     assert open_scorer(Study(model=llama, system="Be fair.")).model is first

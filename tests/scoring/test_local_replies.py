@@ -209,6 +209,7 @@ def test_a_model_that_writes_its_whole_reply_may_think(tmp_path):
         assert framer.frame(Prompt.of("a")).whole.text.endswith("</think>") == is_off
 
 
+@pytest.mark.slow
 def test_a_reply_that_does_not_end_is_cut_off(run, files, chat_llama):
     args = (
         "score",

@@ -78,6 +78,7 @@ def test_other_architectures_fall_back_and_say_so(tmp_path, notes, model_type, s
         ("bert", tiny.masked_reference),
     ],
 )
+@pytest.mark.slow
 def test_batch_size_and_order_do_not_matter(tmp_path, notes, model_type, reference):
     model = tiny.save_model(tmp_path, model_type)
     words = ("Yes", "never", *WORDS[2:])
@@ -188,6 +189,7 @@ def test_a_long_item_is_shortened_and_the_answer_slot_kept(tmp_path, model_type)
     assert np.abs(other_slot.sum[0] - found.sum[0]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_half_precision_stays_on_the_fast_path(llama, notes):
     gap = np.abs(scores(llama, dtype="bfloat16") - scores(llama))[:, 1].max()
     assert 0 < gap < 0.5

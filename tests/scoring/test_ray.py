@@ -19,6 +19,7 @@ from tests.scoring.isolated import isolated
 
 
 @pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
+@pytest.mark.slow
 def test_two_actors_give_the_single_process_scores(run, files, tiny, llama):
     (files / "items.csv").write_text("\n".join(["text", *tiny.texts(70)]))
     args = ["score", "items.csv", "--model", llama, "--prompt", "prompt.txt", "--text", "text"]

@@ -44,6 +44,7 @@ def test_a_wait_of_hours_ends_the_run(run, score_args, server):
     assert "120 minutes" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_lasting_fault_keeps_what_was_done(run, score_args, server, files):
     server.answer = lambda body: Status(500) if len(server.bodies) > 5 else yes_or_no(body)
     result = run(*score_args, "--concurrency", 1)

@@ -96,6 +96,7 @@ def test_a_failure_that_passes_is_retried_and_shown(run, score_args, server, sai
     [(said, MODES[1]) for said in BROKEN]
     + [(said, mode) for said in ("Disconnected", *UNEXPLAINED) for mode in MODES],
 )
+@pytest.mark.slow
 def test_an_item_that_fails_stops_no_run_and_is_asked_again(run, score_args, server, said, mode):
     """Item 10 is the first to be sent."""
     server.answer = but_for({10}, (BROKEN | UNEXPLAINED)[said])
@@ -186,6 +187,7 @@ def test_a_refused_first_item_does_not_change_how_the_others_are_asked(
 
 
 @pytest.mark.parametrize("command", [annotaudit.audit, annotaudit.diagnose])
+@pytest.mark.slow
 def test_an_audit_and_a_diagnosis_go_on_and_mend_the_item_later(server, files, command):
     rows = "".join(f"{i},review number {i},{'Yes' if i % 2 else 'No'},No\n" for i in range(30))
     (files / "items.csv").write_text(f"id,text,gold,m\n{rows}")

@@ -33,6 +33,7 @@ def test_priorities_weigh_the_expected_errors():
 
 
 @pytest.mark.parametrize("signal", [1, 0, -1])
+@pytest.mark.slow
 def test_stopping_at_the_first_pass_keeps_the_level_whatever_the_order(signal):
     rng, n = np.random.default_rng(0), 1500
     risks = rng.beta(1, 3, n)

@@ -65,6 +65,7 @@ def test_a_good_model_can_replace_a_rater_and_a_collapsed_one_cannot():
     assert [annotator_of(result, f"llm_{j}").alt_test.winning_rate for j in (0, 1)] == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_difference_and_its_interval_match_a_bootstrap_of_sklearns_macro_f1():
     rng = np.random.default_rng(0)
     truth = rng.choice(3, 600, p=[0.6, 0.3, 0.1])
@@ -164,6 +165,7 @@ def test_copies_within_groups_are_no_new_evidence():
     assert (differ(), differ(group="thread")) == (True, False)
 
 
+@pytest.mark.slow
 def test_in_a_partitioned_corpus_only_single_models_are_tested():
     models = ["alpha", "beta", "gamma", "delta"]
     data = sim.partitioned(0, 20_000)
@@ -181,6 +183,7 @@ def test_what_cannot_run_is_listed(run):
     assert "paired-tests" in {one.check for one in task_of(compare(data.drop("llm_1"))).skipped}
 
 
+@pytest.mark.slow
 def test_a_plain_audit_ranks_without_tests_or_heavy_imports():
     data, *_ = panel([0.3, 0.85, 0.6])
     ranking = task_of(audit(data)).ranking

@@ -95,6 +95,7 @@ def test_a_class_that_nothing_shows_stays_lost():
     assert not repair.is_recommended and "'Yes' stays lost" in repair.message
 
 
+@pytest.mark.slow
 def test_shuffled_gold_is_not_recommended():
     data = written()[0]
     shuffled = (data.with_columns(pl.col("gold").shuffle(seed)) for seed in range(8))
@@ -178,6 +179,7 @@ def test_a_combination_can_be_trained_on(name):
         audit(data, llm="llm_0", gold="gold", train_on=name)
 
 
+@pytest.mark.slow
 def test_reviewed_errors_improve_the_export_and_enter_no_estimate(caplog):
     data, truth = written()
     before = audit(data, **GOLD)

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 FILES = ["data.csv", "to-label.csv"]
 
 
+@pytest.mark.slow
 def test_an_added_class_is_offered_to_everyone_survives_a_restart_and_fails_the_model():
     truth = write_tones()
     ana, ben = Tab(), Tab(name="ben")
@@ -89,6 +90,7 @@ def test_every_kind_of_blank_sample_offers_unlabellable(caplog):
     assert "gets 'unlabellable'" in caplog.text and "may type its name" in caplog.text
 
 
+@pytest.mark.slow
 def test_both_people_hear_that_they_differ_and_settling_comes_first():
     truth = write_corpus(prevalence=0.3, recall=0.1)
     ana, ben = Tab(), Tab(name="ben")
@@ -118,6 +120,7 @@ def test_a_settled_label_stays_in_sight_once_people_agree_and_can_be_corrected()
     assert labels_by_text(column="human_settled") == {text: "Yes"}
 
 
+@pytest.mark.slow
 def test_commands_name_every_filled_sheet_of_this_data_and_no_other(run):
     truth = write_corpus(n_items=1000, prevalence=0.3, recall=0.1)
     first = Tab()

@@ -145,6 +145,7 @@ def test_with_a_baseline_changed_items_are_drawn_blind_until_the_change_is_decid
     assert read("to-label.csv").columns == ["id", "text", "human_1", "human_2", "times", "sheet"]
 
 
+@pytest.mark.slow
 def test_labels_that_were_tuned_on_the_sheet_do_not_pass_on_the_page():
     truth, tab = write_corpus(prevalence=0.3), Tab(n=300)
     tab.answer(truth)

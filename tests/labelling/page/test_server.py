@@ -94,6 +94,7 @@ def test_a_port_in_use_is_named_before_anything_is_written(run):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
+@pytest.mark.slow
 def test_the_command_that_an_audit_suggests_opens_the_browser_and_ends_with_ctrl_c(run):
     write_corpus("my data.csv")
     assert run("audit", "my data.csv").exit_code == 0

@@ -128,6 +128,7 @@ def test_the_second_person_waits_for_the_first(truth):
     assert ben.screens.report() is None
 
 
+@pytest.mark.slow
 def test_two_servers_that_save_at_once_lose_nothing(truth):
     tabs = Tab(n=30, double=1), Tab(name="ben")
     with ThreadPoolExecutor(2) as pool:
@@ -189,6 +190,7 @@ def test_a_sheet_of_other_data_with_the_same_ids_is_not_resumed(truth):
         Tab("reviews.csv")
 
 
+@pytest.mark.slow
 def test_settled_labels_are_final_and_first_answers_give_the_ceiling(truth):
     first = Tab(n=200, double=1)
     first.answer(truth, note="sure")
@@ -213,6 +215,7 @@ def test_settled_labels_are_final_and_first_answers_give_the_ceiling(truth):
     assert audit(FILES, trust_reference=True).tasks[0].n_reference == 200
 
 
+@pytest.mark.slow
 def test_settling_does_not_make_people_look_as_if_they_agreed():
     truth = write_corpus(n_items=2000, prevalence=0.4, recall=0.5)
     first = Tab(n=600, double=1)
@@ -234,6 +237,7 @@ def test_export_gives_the_settled_label(truth):
     assert export(FILES, long=True).filter(annotator="human_settled").height == 10
 
 
+@pytest.mark.slow
 def test_each_command_of_the_last_screen_works_as_pasted(run, monkeypatch):
     truth, served = write_corpus("my data.csv", n_items=1000, prevalence=0.3, recall=0.1), []
     monkeypatch.setattr("annotaudit.api.label.serve", lambda *given, browser: served.append(given))

@@ -14,6 +14,7 @@ FILES = ["data.csv", "to-label.csv"]
 CORPUS = {"n_items": 800, "prevalence": 0.4, "recall": 0.6, "n_llms": 3, "false_flags": 0.1}
 
 
+@pytest.mark.slow
 def test_the_page_goes_on_to_a_pass_and_shows_every_item_alike(run):
     truth = write_corpus(**CORPUS)
     tab = Tab(until_pass=True, min_accuracy=0.92)
@@ -46,6 +47,7 @@ def test_the_page_goes_on_to_a_pass_and_shows_every_item_alike(run):
     assert (rows["source"] == "human").sum() == len(labels_by_text())
 
 
+@pytest.mark.slow
 def test_a_failed_sample_goes_on_with_the_command_that_its_page_offers():
     truth = write_corpus(**CORPUS | {"recall": 0.3})
     screen = Tab().label_to_the_end(truth)

@@ -81,6 +81,7 @@ def test_a_sheet_grows_after_rows_were_removed():
     assert len(tab.texts) > 30 and len(labels_by_text()) == 20
 
 
+@pytest.mark.slow
 def test_a_second_look_comes_first_is_blind_and_can_be_settled(paste):
     truth = write_corpus(n_items=20_000, prevalence=0.05, recall=1, false_flags=0)
     slips = np.random.default_rng(1).random(len(truth)) < 0.05

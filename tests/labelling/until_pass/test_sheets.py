@@ -37,6 +37,7 @@ def up_to_the_check(truth):
     return inputs
 
 
+@pytest.mark.slow
 def test_the_pasted_commands_lead_from_no_labels_to_the_dataset_that_was_judged(run):
     truth, sheets = write_corpus(), []
     command = ["sample", "data.csv", "--llm", "llm_*", "--until-pass", "--min-accuracy", "0.9"]
@@ -78,6 +79,7 @@ def test_the_pasted_commands_lead_from_no_labels_to_the_dataset_that_was_judged(
     assert annotaudit.audit(inputs, train_on="vote").verdict != "pass"
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_found_by_its_scores():
     truth, inputs = write_rare_class(), ["data.csv"]
     options = {"llm": "llm_0", "scores": "scores.csv", "labels": "No,Yes"}
@@ -86,6 +88,7 @@ def test_a_rare_class_is_found_by_its_scores():
     assert errors(annotaudit.export(inputs, **options), truth)[1] < 0.4
 
 
+@pytest.mark.slow
 def test_a_label_with_a_limit_of_its_own_is_held_to_it():
     truth, inputs = write_corpus(), ["data.csv"]
     until_pass(inputs, truth, llm="llm_*", max_miss=["0.5", "Yes=0.06"])
@@ -103,6 +106,7 @@ def test_a_good_model_passes_on_a_plain_sample():
     assert annotaudit.audit(inputs).tasks[0].final.n_repair == 0
 
 
+@pytest.mark.slow
 def test_a_check_that_is_half_done_or_skipped_gives_no_pass():
     truth = write_corpus()
     inputs = up_to_the_check(truth)
@@ -124,6 +128,7 @@ def test_a_check_that_is_half_done_or_skipped_gives_no_pass():
         Path(f"round-{len(inputs)}.csv").unlink()
 
 
+@pytest.mark.slow
 def test_items_that_are_always_skipped_count_as_errors():
     truth, inputs = write_corpus(), ["data.csv"]
     answered = {item: label for item, label in truth.items() if int(item) % 40}
@@ -142,6 +147,7 @@ def test_too_many_skips_end_the_rounds_with_the_reason():
     assert annotaudit.audit(inputs).tasks[0].n_labels_to_pass.value is None
 
 
+@pytest.mark.slow
 def test_unlabellable_rows_leave_the_dataset():
     truth, inputs = write_corpus(), ["data.csv"]
     said = {item: label if int(item) % 5 else "unlabellable" for item, label in truth.items()}
@@ -155,6 +161,7 @@ def test_unlabellable_rows_leave_the_dataset():
 
 
 @pytest.mark.parametrize("n_added", [5, 1500])
+@pytest.mark.slow
 def test_added_rows_are_cleared_by_new_rounds_alone(n_added):
     truth, inputs = write_corpus(), ["data.csv"]
     until_pass(inputs, truth, **TARGET)
@@ -170,6 +177,7 @@ def test_added_rows_are_cleared_by_new_rounds_alone(n_added):
     assert errors(annotaudit.export(inputs), truth)[0] <= 0.1
 
 
+@pytest.mark.slow
 def test_a_new_prompt_or_a_lost_file_takes_the_pass_away():
     truth = write_corpus()
     inputs = up_to_the_check(truth)
@@ -198,6 +206,7 @@ def test_a_damaged_check_is_named():
         annotaudit.audit(["data.csv", *Path().glob("round-*.csv")])
 
 
+@pytest.mark.slow
 def test_labels_that_were_picked_by_hand_clear_nothing():
     truth, inputs = write_corpus(), ["data.csv"]
     data = read("data.csv").with_columns(gold=pl.col("id").replace_strict(truth))
@@ -210,6 +219,7 @@ def test_labels_that_were_picked_by_hand_clear_nothing():
 
 
 @pytest.mark.parametrize("shape", ["wide", "long"])
+@pytest.mark.slow
 def test_several_tasks_go_on_until_each_passes(shape):
     truths = {task: write_corpus(seed, 600, name=f"{task}.csv") for seed, task in enumerate("ab")}
     parts = [read(f"{task}.csv").with_columns(task=pl.lit(task)) for task in "ab"]
@@ -237,6 +247,7 @@ def test_a_small_dataset_is_labelled_in_full_if_need_be(n):
     assert errors(annotaudit.export(inputs, labels="No,Yes"), truth)[0] <= 0.1
 
 
+@pytest.mark.slow
 def test_reviews_that_were_merged_into_the_data_are_no_reference():
     inputs = up_to_the_check(write_corpus())
     sheets = pl.concat(read(one) for one in inputs[1:])
@@ -279,6 +290,7 @@ def test_a_copied_reference_is_not_taken_as_right(n_copied):
 
 
 @pytest.mark.parametrize("is_a_check", [True, False])
+@pytest.mark.slow
 def test_rows_may_be_removed_but_not_for_being_wrong(is_a_check):
     truth, inputs = write_corpus(), ["data.csv"]
     inputs = up_to_the_check(truth) if is_a_check else one_round(inputs, truth).height and inputs
@@ -293,6 +305,7 @@ def test_rows_may_be_removed_but_not_for_being_wrong(is_a_check):
         annotaudit.audit(inputs)
 
 
+@pytest.mark.slow
 def test_labels_that_were_tuned_on_clear_nothing_in_the_rounds_either():
     truth = write_corpus()
     is_checked = pl.int_range(pl.len()).shuffle(0) < 300
@@ -308,6 +321,7 @@ def test_labels_that_were_tuned_on_clear_nothing_in_the_rounds_either():
     assert errors(annotaudit.export(inputs, **options), truth)[0] <= 0.1
 
 
+@pytest.mark.slow
 def test_a_class_that_nobody_finds_is_named_as_the_cost(caplog):
     truth = write_corpus(n=300)
     with caplog.at_level("INFO", "annotaudit"):
