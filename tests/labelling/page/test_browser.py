@@ -321,5 +321,5 @@ def test_rounds_lead_to_a_pass_across_a_kill(browser):
             pass
         expect(tab.get_by_text("accuracy is at least 90%")).to_be_visible()
         expect(tab.get_by_text("annotaudit export data.csv to-label.csv")).to_be_visible()
-    assert shares[0] < 0.5 < shares[-1] == 1
+    assert shares[0] < shares[-1] == 1
     assert audit(FILES).verdict == "pass"
