@@ -16,7 +16,7 @@ from annotaudit.checks.reference.evidence import Evidence
 from annotaudit.checks.reference.patterns import Patterns
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Floats, Ints, generator
-from annotaudit.stats.patterns import distinct_rows
+from annotaudit.stats.patterns import distinct_rows, totals
 from annotaudit.stats.rates import Units
 from annotaudit.study import Study
 from annotaudit.study.judging import miss_limits
@@ -161,6 +161,14 @@ def units_of(context: Context, patterns: Ints, counts: Floats | None = None) -> 
         None if weights is None else weights[patterns],
         None if groups is None else groups[patterns],
     )
+
+
+def units_for(context: Context, counts: Floats, answered: Bools) -> Units:
+    """The `answered` patterns, weighted within the evidence's strata to stand for `counts`."""
+    own, strata, weights = counts * answered, context.evidence.strata, None
+    if strata is not None:
+        weights = (totals(strata, counts, 0) / np.maximum(totals(strata, own, 0), 1))[strata]
+    return Units(own, weights, context.patterns.groups)
 
 
 def merged_units(context: Context, rows: Ints, keys: Iterable[Ints]) -> tuple[Ints, Units]:

@@ -86,7 +86,7 @@ def command(files: tuple[str, ...], output: Path | None, as_json: bool, **option
 def _suggest(files: tuple[str, ...], sheet: Path | None, options: dict[str, Any]) -> None:
     """The next round's command or, after the last, the export's."""
     from annotaudit.labelling.sheet_columns import unused
-    from annotaudit.report.commands import shell_line
+    from annotaudit.report.commands import no_flag, shell_line
 
     inputs = [*files, str(sheet)] if sheet else [*files]
     taken = {Path(file).resolve() for file in inputs}
@@ -100,7 +100,7 @@ def _suggest(files: tuple[str, ...], sheet: Path | None, options: dict[str, Any]
     if not sheet:
         options = {name: one for name, one in options.items() if name in ("study", *SHARED)}
         options["train_on"] = "final"
-    inputs = [f"./{file}" if file.startswith("-") else file for file in inputs]
+    inputs = [*map(no_flag, inputs)]
     line = shell_line(
         ["annotaudit", "sample" if sheet else "export", *inputs, *as_flags(options), *flags]
     )

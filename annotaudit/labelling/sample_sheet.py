@@ -82,11 +82,14 @@ def drawn_sheet(
         item_rows(draw.contexts[0].task, draw.rows[0][draw.drawn], shown, _names_tasks(draws))
         for draw in draws
     )
-    chosen = chosen.sort(
-        pl.Series(lots(fingerprints(chosen[KEY]), study.seed), dtype=pl.Binary), maintain_order=True
-    )
+    chosen = shuffled(chosen, study.seed)
     n_double = int(np.round(double * chosen.height))
     return blank_sheet(chosen, tasks, study, "sample", design_id, n_double)
+
+
+def shuffled(items: pl.DataFrame, seed: int) -> pl.DataFrame:
+    turns = pl.Series(lots(fingerprints(items[KEY]), seed), dtype=pl.Binary)
+    return items.sort(turns, maintain_order=True)
 
 
 def _names_tasks(draws: Sequence[Draw]) -> bool:

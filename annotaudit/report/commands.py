@@ -62,16 +62,16 @@ class Step:
 
     def _words(self, place: Place) -> list[str]:
         name, *flags = self.words
-        files = [*map(_no_flag, place.files[:1] if name == "score" else place.files)]
+        files = [*map(no_flag, place.files[:1] if name == "score" else place.files)]
         if not 0 < sum(map(len, files)) <= _LONGEST_INPUTS:
             files = ["DATA"]
         folder = PurePosixPath(place.folder or "")
         if self.prompt:
-            flags += ["--prompt", _no_flag(str(folder / self.prompt))]
+            flags += ["--prompt", no_flag(str(folder / self.prompt))]
         if name in ("audit", "diagnose"):
             free = next(one for one in other_folders(place.folder) if one not in place.taken)
-            flags += ["-o", _no_flag(free)]
-        study = _no_flag(str(folder / "study.toml")) if place.folder else "STUDY"
+            flags += ["-o", no_flag(free)]
+        study = no_flag(str(folder / "study.toml")) if place.folder else "STUDY"
         return ["annotaudit", name, *files, "--study", study, *flags]
 
 
@@ -93,7 +93,7 @@ def unused(place: Place, stem: str) -> str:
     return next(f"{name}.csv" for name in numbered(stem) if name not in taken)
 
 
-def _no_flag(path: str) -> str:
+def no_flag(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotaudit.checks.context import Context, usable
+from annotaudit.checks.context import Context, units_of, usable
 from annotaudit.checks.final.labels import (
     answers_of,
     check_level,
@@ -17,6 +17,7 @@ from annotaudit.checks.final.labels import (
 )
 from annotaudit.checks.final.rough import rough_chances
 from annotaudit.checks.measures.measured import Measured
+from annotaudit.checks.repair.learning import MOST_LABELS
 from annotaudit.schema.base import Estimate, estimate
 from annotaudit.schema.final import Milestone
 from annotaudit.schema.result import Task
@@ -32,7 +33,6 @@ from annotaudit.stats.reviewing.planning import (
 )
 from annotaudit.stats.reviewing.sampled import reviews_to_pass
 
-_MOST_LABELS = 100
 _MOST_CHECKED = 5000
 _N_WORLDS = 24
 # The chances count for this many errors, beside those that the sample shows.
@@ -59,14 +59,14 @@ def with_forecast(measured: Measured, task: Task) -> Task:
     if (
         context.default is None
         or patterns.count(usable(context)) < rules.FEWEST_TO_REPAIR
-        or not 1 < context.n_labels <= _MOST_LABELS
+        or not 1 < context.n_labels <= MOST_LABELS
         or context.evidence.by_reference
         or leaves_much_unknown(context)
     ):
         return _unknown(task, f"it takes a sample of {rules.FEWEST_TO_REPAIR} that covers the rows")
-    if not (worlds := _worlds(context)):
-        return _unknown(task, "every row has been asked")
     level = check_level(context) or rules.LEVEL
+    if not (worlds := _worlds(context, level)):
+        return _unknown(task, "every row has been asked")
     plan, luck = worlds[0].with_check(level), context.rng("luck").standard_normal
     costs = [plan.cost, *(world.cost(plan.rate, level, luck()) for world in worlds[1:])]
     times = max(np.sqrt(max(costs) / max(min(costs), 1)), _LEAST_SPREAD)
@@ -108,7 +108,7 @@ def _with_this_sample(context: Context) -> float:
     )
 
 
-def _worlds(context: Context) -> list[Risks]:
+def _worlds(context: Context, level: float) -> list[Risks]:
     """What the unlabelled rows may hold, given the sample. The likeliest comes first."""
     patterns, k, rng = context.patterns, context.n_labels, context.rng("forecast")
     truth, passed_over = answers_of(context)
@@ -125,7 +125,6 @@ def _worlds(context: Context) -> list[Risks]:
         rows = np.flatnonzero(is_open)
         rows = rows[:: len(rows) // len(some_rows(rows, k)) + 1] if len(rows) > 1 else rows
         chances, of_checked = rough_chances(context, checked, rows)
-    level = check_level(context) or rules.LEVEL
     weights, risks = balance(
         chances, chances.argmax(axis=1), n_open, known, targets_of(context), level
     )
@@ -135,11 +134,7 @@ def _worlds(context: Context) -> list[Risks]:
     expected, seen = (expected_errors(one, said) for one in (of_checked, np.eye(k)[truth]))
     cut = risks.with_check(level).n_reviews
     is_safe_step = (risks.sizes.cumsum() > cut).astype(int)
-    mass = (
-        np.ones(len(checked))
-        if context.evidence.weights is None
-        else context.evidence.weights[patterns.of_item[checked]]
-    )
+    mass = units_of(context, patterns.of_item[checked]).mass
     order = np.argsort(-(expected @ weights), kind="stable")
     is_safe = np.empty(len(checked), dtype=bool)
     is_safe[order] = mass[order].cumsum() / mass.sum() > cut / max(n_open, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from annotaudit.candidates import REPAIR
 from annotaudit.checks.candidate import Learnt
 from annotaudit.checks.context import Context, units_of, usable
-from annotaudit.checks.measures.doubts import is_telling
+from annotaudit.checks.measures.doubts import is_telling, n_uncovered
 from annotaudit.checks.reference.people import peoples_labels
 from annotaudit.checks.repair.learning import learn
 from annotaudit.stats import rules
@@ -67,8 +67,9 @@ def has_new_rows(check: Check | None) -> bool:
 
 def leaves_much_unknown(context: Context) -> bool:
     """Whether the sample says too little of the other rows to plan on."""
-    n_uncovered = context.patterns.count(context.evidence.uncovered & ~context.patterns.reached)
-    return context.lacks_fresh_labels or is_telling(n_uncovered, context.task.n_items)
+    return context.lacks_fresh_labels or is_telling(
+        n_uncovered(context, None), context.task.n_items
+    )
 
 
 def is_blocked_by_skips(context: Context, final: Final) -> bool:
@@ -149,21 +150,26 @@ def _on_the_sample(context: Context, answered: Answered) -> Final:
     learnt = learn(context)
     name, labels = _best(context, learnt, reference)
     basis = basis if name == REPAIR else sample_basis(context, name)
-    said = context.per_item(context.judged[context.default or ""])
-    by_risk = learnt.riskiest(said, every_row := np.ones(len(said), dtype=bool))
-    orders = [
-        ordered(context, learnt, labels, as_they_are.truth, rules.LEVEL)[0],
+    orders = [ordered(context, learnt, labels, as_they_are.truth, rules.LEVEL)[0]]
+    orders += _orders_of_review_sheets(context, learnt, labels) if context.task.reviews else []
+    basis = replace(basis, labels=labels, inflation=1 / rules.CROSS_VALIDATED)
+    bases = (replace(basis, order=order) for order in orders)
+    return Final(max(bases, key=lambda one: n_reviewed(one, answered)), answered, name)
+
+
+def _orders_of_review_sheets(context: Context, learnt: Learnt, labels: Ints) -> list[Ints]:
+    """Those of --likely-errors and --likely-misses, for each candidate that they may be on."""
+    said, every_row = (
+        context.per_item(context.judged[context.default or ""]),
+        np.ones(len(labels), dtype=bool),
+    )
+    by_risk = learnt.riskiest(said, every_row)
+    return [
         by_risk,
         by_risk[np.argsort(said[by_risk] != context.safe_label, kind="stable")],
-        *(
-            learnt.riskiest(own, every_row)
-            for own in (np.where(labels < context.n_labels, labels, -1), learnt.labels)
-        ),
+        learnt.riskiest(np.where(labels < context.n_labels, labels, -1), every_row),
+        learnt.riskiest(learnt.labels, every_row),
     ]
-    # Review sheets follow one of these.
-    basis = replace(basis, labels=labels, inflation=1 / rules.CROSS_VALIDATED)
-    bases = (replace(basis, order=order) for order in orders[: None if context.task.reviews else 1])
-    return Final(max(bases, key=lambda one: n_reviewed(one, answered)), answered, name)
 
 
 def _best(context: Context, learnt: Learnt, reference: Ints) -> tuple[str, Ints]:

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from annotaudit.checks.context import Context
-from annotaudit.checks.measures.doubts import Doubt
+from annotaudit.checks.context import Context, units_for
+from annotaudit.checks.measures.doubts import Doubt, n_uncovered
 from annotaudit.checks.reference.comparison import Matched
 from annotaudit.interval import Interval
 from annotaudit.stats import rules
-from annotaudit.stats.patterns import totals
-from annotaudit.stats.rates import Rate, Units
+from annotaudit.stats.rates import Rate
 
 
 class Accuracy(NamedTuple):
@@ -38,20 +37,12 @@ def measure_accuracy(context: Context, name: str, matched: Matched) -> Accuracy:
         return Accuracy(rate.interval, "not-enough-data")
     if (found := verdict(rate.value)) != "clear":
         return Accuracy(rate.interval, found)
-    at_worst = rate.value * (1 - _skipped_share(context))
+    counts = patterns.counts * evidence.share
+    reached = units_for(context, counts, patterns.checked | patterns.skipped)
+    at_worst = rate.value * (1 - reached.rate(patterns.skipped).value)
     if verdict(at_worst) != "clear":
         return Accuracy(rate.interval, found, "skipped-items")
-    at_worst *= 1 - patterns.count(evidence.uncovered & ~patterns.reached) / context.task.n_items
+    at_worst *= 1 - n_uncovered(context, None) / context.task.n_items
     return Accuracy(
         rate.interval, found, None if verdict(at_worst) == "clear" else "uncovered-items"
     )
-
-
-def _skipped_share(context: Context) -> float:
-    """Of the covered rows, if people went on skipping as they have."""
-    patterns, strata = context.patterns, context.evidence.strata
-    counts = patterns.counts * context.evidence.share
-    reached, weights = counts * (patterns.checked | patterns.skipped), None
-    if strata is not None:
-        weights = (totals(strata, counts, 0) / totals(strata, reached, 0).clip(1))[strata]
-    return Units(reached, weights).rate(patterns.skipped).value

@@ -5,15 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from annotaudit.checks.context import Context
+from annotaudit.checks.context import Context, units_for
 from annotaudit.checks.measures.doubts import n_uncovered
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.phrases import as_typed, count
 from annotaudit.schema.base import Estimate, Skipped, estimate
 from annotaudit.schema.measures import Reference
 from annotaudit.stats import rules
-from annotaudit.stats.patterns import totals
-from annotaudit.stats.rates import Units
 from annotaudit.table import TIE
 
 
@@ -132,8 +130,6 @@ def _unlabellable_share(context: Context) -> Estimate | None:
     patterns, evidence = context.patterns, context.evidence
     if not patterns.unlabellable.any():
         return None
-    counts, weights = patterns.counts * evidence.coverage.frame, None
-    answered = counts * (patterns.checked | patterns.unlabellable)
-    if (strata := evidence.strata) is not None:
-        weights = (totals(strata, counts, 0) / np.maximum(totals(strata, answered, 0), 1))[strata]
-    return estimate(Units(answered, weights, patterns.groups).rate(patterns.unlabellable).interval)
+    counts = patterns.counts * evidence.coverage.frame
+    units = units_for(context, counts, patterns.checked | patterns.unlabellable)
+    return estimate(units.rate(patterns.unlabellable).interval)

@@ -15,7 +15,7 @@ from annotaudit.stats.logit import Features, fit_logit
 from annotaudit.stats.patterns import totals
 
 _MOST_FITTED = 20_000
-_MOST_LABELS = 100
+MOST_LABELS = 100
 _BLOCK_CELLS = 4_000_000
 _PSEUDO_COUNT = 0.5
 
@@ -27,8 +27,8 @@ def why_no_repair(context: Context) -> str | None:
     more = "Have people label some with `annotaudit sample`."
     if not patterns.voters:
         return "There are no LLM labels to repair: name them with --llm."
-    if context.n_labels > _MOST_LABELS:
-        return f"Repair takes up to {_MOST_LABELS} labels, and there are {context.n_labels:,}."
+    if context.n_labels > MOST_LABELS:
+        return f"Repair takes up to {MOST_LABELS} labels, and there are {context.n_labels:,}."
     if sizes.sum() < rules.FEWEST_TO_REPAIR:
         return (
             f"Repair needs {rules.FEWEST_TO_REPAIR} items with both an LLM's label and a "

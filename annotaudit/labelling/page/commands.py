@@ -10,7 +10,7 @@ from annotaudit.labelling.page.new_llm import new_llm
 from annotaudit.labelling.page.worklist import Worklist
 from annotaudit.labelling.until_pass.sheet import Planned
 from annotaudit.phrases import count
-from annotaudit.report.commands import shell_line
+from annotaudit.report.commands import no_flag, shell_line
 from annotaudit.report.privacy import data_files
 from annotaudit.schema.provenance import Provenance
 from annotaudit.schema.result import StoredResult
@@ -52,7 +52,7 @@ def next_commands(
     data, everything = [*(given or ["DATA"]), *more], [*(given or ["DATA"]), sheet, *more]
 
     def command(name: str, files: Sequence[str], *flags: str) -> str:
-        safe = (f"./{file}" if file.startswith("-") else file for file in files)
+        safe = map(no_flag, files)
         return shell_line(["annotaudit", name, *safe, "--study", str(study), *flags])
 
     def another_sheet(flag: str, name: str) -> str:

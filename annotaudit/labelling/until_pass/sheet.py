@@ -13,10 +13,10 @@ from annotaudit.checks.final.labels import final_of
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.blank_sheet import KEY, BlankSheet, blank_sheet, item_rows
-from annotaudit.labelling.draw import lots, share_items
+from annotaudit.labelling.draw import share_items
 from annotaudit.labelling.rounds import first_round
-from annotaudit.labelling.sample_sheet import drawn_sheet
-from annotaudit.labelling.sheet_columns import REVIEW, fingerprints
+from annotaudit.labelling.sample_sheet import drawn_sheet, shuffled
+from annotaudit.labelling.sheet_columns import REVIEW
 from annotaudit.labelling.until_pass.route import Round, next_round
 from annotaudit.labelling.until_pass.saved import check_pool
 from annotaudit.phrases import most_of_it
@@ -107,5 +107,4 @@ def _items(
         items = pl.concat(
             item_rows(one.context.task, one.round.rows, shown, True) for one in planned
         )
-    turns = pl.Series(lots(fingerprints(items[KEY]), study.seed), dtype=pl.Binary)
-    return items.sort(turns, maintain_order=True)
+    return shuffled(items, study.seed)
