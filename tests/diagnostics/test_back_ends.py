@@ -120,7 +120,7 @@ def test_demonstrations_that_a_server_finds_too_long_are_left_out(server):
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("kind", ["llama", "t5", "roberta"])
+@pytest.mark.parametrize("kind", ["llama", "t5", "roberta", "diffusion_gemma"])
 def test_every_experiment_runs_on_each_kind_of_local_model(tmp_path, kind):
     pytest.importorskip("transformers", reason="needs the models extra")
     from tests.scoring import tiny

@@ -96,21 +96,19 @@ def test_an_fp8_checkpoint_loads(tmp_path):
 
 
 def test_own_code_for_an_older_transformers_is_explained(tmp_path, monkeypatch):
-    folder = Path(tiny.save_model(tmp_path / "dream"))
+    folder = Path(tiny.save_model(tmp_path / "old"))
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "m"))
     monkeypatch.delitem(sys.modules, "transformers_modules", raising=False)
     (folder / "old.py").write_text(
         "import transformers\n"
         "from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS\n"
-        "class Config(transformers.LlamaConfig):\n    model_type = 'Dream'\n"
+        "class Config(transformers.LlamaConfig):\n    model_type = 'old'\n"
         "class Model(transformers.LlamaForCausalLM):\n    config_class = Config\n"
         "    def __init__(self, config):\n        ROPE_INIT_FUNCTIONS['default']\n"
     )
-    own = {"AutoConfig": "old.Config", "AutoModel": "old.Model"}
+    own = {"AutoConfig": "old.Config", "AutoModelForCausalLM": "old.Model"}
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(
-        json.dumps(config | {"model_type": "Dream", "auto_map": own})
-    )
+    (folder / "config.json").write_text(json.dumps(config | {"model_type": "old", "auto_map": own}))
     with pytest.raises(AnnotauditError, match=r"fails on transformers 5.*KeyError: 'default'"):
         scores(folder, trust_remote_code=True)
 

@@ -73,6 +73,8 @@ def tokenizer(around="<s> $A", chat=None):
 
 
 def save_model(folder, model_type="llama", *, chat=None, seed=0, **settings):
+    if model_type == "diffusion_gemma":
+        return _save_diffusion_model(folder, chat=chat, **settings)
     auto, around = {
         "t5": (transformers.AutoModelForSeq2SeqLM, "$A </s>"),
         "bart": (transformers.AutoModelForSeq2SeqLM, "<s> $A </s>"),
@@ -88,6 +90,25 @@ def save_model(folder, model_type="llama", *, chat=None, seed=0, **settings):
         ids["decoder_start_token_id"] = 2
     config = transformers.AutoConfig.for_model(model_type, **sizes | ids | settings)
     return save_with_random_weights(auto, config, folder, seed)
+
+
+def _save_diffusion_model(folder, *, chat=None, canvas_length=24, **settings):
+    """With the published model's thought channel, sliding layers and experts, and no mask token."""
+    words = tokenizer(chat=chat)
+    words.add_tokens(["<|channel>", "<channel|>"], special_tokens=True)
+    words.mask_token = None
+    words.save_pretrained(folder)
+    names = [*list(_SIZES)[:7], "num_experts", "moe_intermediate_size"]
+    text = {name: _SIZES[name] for name in names} | {"vocab_size": len(words), "top_k_experts": 2}
+    text |= {"global_head_dim": 16, "sliding_window": 40}
+    text |= {"layer_types": ["sliding_attention", "full_attention"]}
+    vision = {name: _SIZES[name] for name in names[:6]} | {"position_embedding_size": 4}
+    config = transformers.DiffusionGemmaConfig(
+        text_config=text | settings,
+        vision_config=vision | {"model_type": "gemma4_vision"},
+        canvas_length=canvas_length,
+    )
+    return save_with_random_weights(transformers.AutoModelForImageTextToText, config, folder)
 
 
 def save_with_random_weights(auto, config, folder, seed=0):

@@ -54,6 +54,10 @@ def padded(rows: Sequence[Sequence[int]], value: int, device: Any) -> Any:
     return torch.tensor([[*row, *[value] * (width - len(row))] for row in rows], device=device)
 
 
+def left_padded(rows: Sequence[Sequence[int]], device: Any) -> Any:
+    return padded([row[::-1] for row in rows], 0, device).flip(1)
+
+
 def _forward(model: Any, inputs: dict[str, Any], places: list[Place]) -> tuple[Any, Any]:
     rows, positions = torch.tensor(places, device=model.device).T
     seen = []

@@ -1,6 +1,7 @@
 """Load a checkpoint's config, tokenizer and weights, and explain what goes wrong."""
 
 import gc
+import re
 from traceback import extract_tb
 from typing import Any
 
@@ -16,6 +17,7 @@ _AUTO_CLASSES = {
     "causal": "AutoModelForCausalLM",
     "encoder-decoder": "AutoModelForSeq2SeqLM",
     "masked": "AutoModelForMaskedLM",
+    "diffusion": "AutoModelForImageTextToText",
 }
 # The last model, so that the tasks of an audit share one load.
 _loaded: dict[tuple[object, ...], Any] = {}
@@ -34,7 +36,13 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     return tokenizer
 
 
-def kind_of(config: Any) -> str:
+def kind_of(config: Any, stated: str | None) -> str:
+    if config.model_type == "diffusion_gemma":
+        if stated:  # it would run, and be read at the wrong places
+            raise AnnotauditError(f"DiffusionGemma is no {stated} model. Leave out --model-kind.")
+        return "diffusion"
+    if stated:
+        return stated
     if getattr(config, "is_encoder_decoder", False):
         return "encoder-decoder"
     names = " ".join(getattr(config, "architectures", None) or ())
@@ -43,7 +51,6 @@ def kind_of(config: Any) -> str:
     masked = (
         "ForMaskedLM" in names
         or config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        or getattr(config, "mask_token_id", None) is not None  # masked diffusion
     )
     return "masked" if masked else "causal"
 
@@ -53,10 +60,10 @@ def load_model(checkpoint: Checkpoint, config: Any, kind: str, dtype: str, devic
     if key not in _loaded:
         unload()
         name = _AUTO_CLASSES[kind]
-        own_code = getattr(config, "auto_map", None) or {}
         if kind == "causal" and _also_reads_images(config):
             name = "AutoModelForImageTextToText"
-        if checkpoint.trusts_its_code and name not in own_code:
+        own_code = getattr(config, "auto_map", None) or {}
+        if kind == "causal" and checkpoint.trusts_its_code and name not in own_code:
             name = next((n for n in ("AutoModelForCausalLM", "AutoModel") if n in own_code), name)
         settings = {"dtype": getattr(torch, dtype), "device_map": device_map(device)}
         model, report = _pretrained(name, checkpoint, **settings, output_loading_info=True)
@@ -116,15 +123,20 @@ def _explained(checkpoint: Checkpoint, error: Exception) -> str:
             f"The model {checkpoint.source} does not fit in memory. "
             "Try --dtype bfloat16, another --device, or a server with --base-url."
         )
+    if unknown := re.search(r"type `(.+?)` but Transformers does not recognize", str(error)):
+        return (
+            f"transformers {transformers.__version__} has no '{unknown[1]}' models, and "
+            f"{checkpoint.source} is one. Try a newer one: pip install --upgrade transformers"
+        )
     reason = str(error).strip().partition("\n")[0].rstrip(".")[:300]
     files = (frame.filename for frame in extract_tb(error.__traceback__))
     if "all_tied_weights_keys" in reason or any("transformers_modules" in file for file in files):
         return (
             f"The code that comes with {checkpoint.source} fails on transformers "
-            f"{transformers.__version__} ({type(error).__name__}: {reason}), as LLaDA's and "
-            "Dream's does. Serve the model with the version that it needs, and use --base-url."
+            f"{transformers.__version__} ({type(error).__name__}: {reason}). "
+            "Serve the model with the version that it needs, and use --base-url."
         )
     return (
         f"Cannot load the model {checkpoint.source}: {reason}. It must be a causal, "
-        "encoder-decoder or masked language model that transformers can read."
+        "encoder-decoder or masked language model that transformers can read, or DiffusionGemma."
     )

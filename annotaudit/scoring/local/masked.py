@@ -1,4 +1,4 @@
-"""Masked and masked-diffusion models: a label of n tokens fills n masks, in one pass."""
+"""Masked models: a label of n tokens fills n masks, in one pass."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,12 +16,9 @@ from annotaudit.scoring.prompts import Prompt
 class Masked(Method):
     def __init__(self, config: Any, encoder: Encoder, framer: Framer) -> None:
         super().__init__(config, encoder, framer)
-        mask = encoder.tokenizer.mask_token_id
-        self._mask: Any = getattr(config, "mask_token_id", None) if mask is None else mask
+        self._mask = encoder.tokenizer.mask_token_id
         if self._mask is None:
             raise AnnotauditError("The model has no mask token. Choose another --model-kind.")
-        # Dream was made from a causal model, and still predicts a token from the place before it.
-        self._shift = int(config.model_type.lower() == "dream")
         self._labels: dict[tuple[str, ...], tuple[Tokens, ...]] = {}
 
     def ask(self, prompt: Prompt, words: tuple[str, ...]) -> Question:
@@ -51,16 +48,17 @@ class Masked(Method):
             for n_masks in sorted(set(map(len, question.labels))):
                 row_of[n_masks] = len(rows)
                 rows.append(question.context + (self._mask,) * n_masks + question.after)
-            start = len(question.context) - self._shift
+            start = len(question.context)
             targets.append(
                 [
                     [((row_of[len(label)], start + i), token) for i, token in enumerate(label)]
                     for label in question.labels
                 ]
             )
-        inputs = {"input_ids": padded(rows, self.encoder.tokenizer.pad_token_id or 0, model.device)}
-        if len(set(map(len, rows))) > 1:  # not every diffusion model's own code takes a mask
-            inputs["attention_mask"] = padded([[1] * len(row) for row in rows], 0, model.device)
+        inputs = {
+            "input_ids": padded(rows, self.encoder.tokenizer.pad_token_id or 0, model.device),
+            "attention_mask": padded([[1] * len(row) for row in rows], 0, model.device),
+        }
         return read_answers(model, inputs, targets)
 
     def _around_slot(self, framed: Framed) -> tuple[Prompt, str, Prompt]:

@@ -1,4 +1,4 @@
-"""What differs between causal, encoder-decoder and masked models."""
+"""What differs between causal, encoder-decoder, masked and diffusion models."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -26,7 +26,10 @@ class Method(ABC):
 
     def to_reply_to(self, prompt: Prompt) -> Question:
         """What a whole reply follows. It has one label of one token, for the room that needs."""
-        raise AnnotauditError("A masked model writes no reply, so it cannot take --samples.")
+        raise AnnotauditError(
+            "A masked or diffusion model is scored in one pass, and writes no reply. "
+            "Leave out --samples."
+        )
 
     @abstractmethod
     def plain(self, model: Any, question: Question) -> Answer:

@@ -27,6 +27,7 @@ from annotaudit.scoring.local.device import (
     rows_to_write,
     token_budget,
 )
+from annotaudit.scoring.local.diffusion import Diffusion
 from annotaudit.scoring.local.encoder_decoder import EncoderDecoder
 from annotaudit.scoring.local.form import Framer
 from annotaudit.scoring.local.head import Answer
@@ -50,6 +51,7 @@ _METHODS: dict[str, type[Method]] = {
     "causal": Causal,
     "encoder-decoder": EncoderDecoder,
     "masked": Masked,
+    "diffusion": Diffusion,
 }
 # Per token. Rounding alone stays well inside these; a wrong mask moves a score by nats.
 _TOLERANCES = {"float32": 5e-4, "float16": 0.1, "bfloat16": 0.5}
@@ -67,7 +69,7 @@ class LocalScorer(Scorer):
         self._device = pick_device(options.device)
         self._config = loading.load_config(checkpoint)
         self._tokenizer = loading.load_tokenizer(checkpoint)
-        self._kind = options.model_kind or loading.kind_of(self._config)
+        self._kind = loading.kind_of(self._config, options.model_kind)
         self._dtype = options.dtype or pick_dtype(self._device, self._config)
         encoder = Encoder(self._tokenizer)
         self._method = _METHODS[self._kind](self._config, encoder, Framer(encoder, options))
@@ -321,7 +323,7 @@ def _context_limit(config: Any, tokenizer: Any, kind: str) -> int:
         limits[0] -= config.pad_token_id + 1
     if kind != "causal" or not limits:
         limits.append(int(tokenizer.model_max_length))
-    return min(limits)
+    return min(limits) - (config.canvas_length if kind == "diffusion" else 0)
 
 
 def _brief(error: Exception) -> str:

@@ -17,7 +17,7 @@ class Question:
     context: Tokens
     labels: tuple[Tokens, ...]
     after: Tokens = ()
-    """For a masked model, what follows the masks. For an encoder-decoder, the reply's opening."""
+    """For a masked model, what follows the masks. For others, the reply's given opening."""
     shortened: bool = False
 
     @property

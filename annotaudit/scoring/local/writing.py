@@ -10,7 +10,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 from annotaudit.errors import AnnotauditError
 from annotaudit.scoring.conversation import Conversation
 from annotaudit.scoring.local.decoding import Decoder
-from annotaudit.scoring.local.head import padded
+from annotaudit.scoring.local.head import left_padded, padded
 from annotaudit.scoring.local.tokens import Tokens
 from annotaudit.store.readouts import Token
 from annotaudit.store.replies import Reply
@@ -129,7 +129,7 @@ def with_own_cache(
         if start is not None:
             return padded(rows, 0, model.device)
         # A causal model's reply must follow its prompt at once, so its padding goes first.
-        return padded([row[::-1] for row in rows], 0, model.device).flip(1)
+        return left_padded(rows, model.device)
 
     inputs = {
         "input_ids": stacked(contexts),
