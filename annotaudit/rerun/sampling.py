@@ -45,6 +45,9 @@ class SampledScorer(Scorer):
     def cost(self, n_prompts: int, n_tokens: int, n_labels: int) -> str:
         return self._scorer.cost(n_prompts, n_tokens, n_labels)
 
+    def advise(self, n_tokens: int, stored_rate: float) -> None:
+        self._scorer.advise(n_tokens, stored_rate)
+
     def note_answered(self, prompt: Prompt) -> None:
         self._scorer.note_answered(prompt)
 

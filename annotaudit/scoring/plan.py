@@ -9,7 +9,7 @@ from functools import lru_cache
 import polars as pl
 
 from annotaudit.errors import AnnotauditError, listed
-from annotaudit.scoring.prompts import Prompt, PromptSource
+from annotaudit.scoring.prompts import Prompt, PromptSource, common_length
 from annotaudit.scoring.scorer import Identity, Scorer
 from annotaudit.store.journal import Journal
 from annotaudit.store.layout import Record
@@ -42,6 +42,25 @@ class Job:
 
 
 @dataclass
+class Work:
+    """What prompts with no score still take."""
+
+    n_requests: int = 0
+    n_tokens: int = 0
+    n_unshared: int = 0
+    """The tokens that follow the prompts' common start."""
+
+    def add(self, prompts: Sequence[Prompt], scorer: Scorer) -> None:
+        if not (texts := [prompt.text for prompt in prompts]):
+            return
+        n_shared, *lengths = scorer.count_tokens([texts[0][: common_length(texts)], *texts])
+        for n, length in zip(map(scorer.n_requests, prompts), lengths, strict=True):
+            self.n_requests += n
+            self.n_tokens += n * length
+            self.n_unshared += n * (length - n_shared)
+
+
+@dataclass
 class Plan:
     jobs: dict[str, Job] = field(default_factory=dict)
     scorers: dict[str, Scorer] = field(default_factory=dict)
@@ -50,8 +69,7 @@ class Plan:
     n_repeated: int = 0
     n_reused: int = 0
     n_prompts: int = 0
-    n_requests: int = 0
-    n_tokens: int = 0
+    work: Work = field(default_factory=Work)
     answered: Prompt | None = None
     """One that an earlier run got an answer to."""
 
@@ -70,22 +88,13 @@ def make_plan(jobs: Iterable[Job], scorer: Scorer, journal: Journal, readout: st
         columns, own = job.columns(), plan.scorers[job.task]
         for items in job.items.iter_slices(_ROWS):
             prompts = _list_rows(job, items, columns, own.identity, journal, plan)
-            n_requests, n_tokens = work_of(prompts, own)
             plan.n_prompts += len(prompts)
-            plan.n_requests += n_requests
-            plan.n_tokens += n_tokens
+            plan.work.add(prompts, own)
     if not plan.n_rows:
         raise AnnotauditError("The data has no items to score. Check the file.")
     if plan.answered:
         scorer.note_answered(plan.answered)
     return plan
-
-
-def work_of(prompts: Sequence[Prompt], scorer: Scorer) -> tuple[int, int]:
-    """The requests and the tokens that these prompts still take."""
-    repeats = [scorer.n_requests(prompt) for prompt in prompts]
-    lengths = scorer.count_tokens([prompt.text for prompt in prompts])
-    return sum(repeats), sum(n * length for n, length in zip(repeats, lengths, strict=True))
 
 
 def score_key(identity: Identity, words: Sequence[str], prompt: Prompt) -> str:

@@ -78,12 +78,13 @@ def _announce(plan: Plan, scorer: Scorer) -> None:
         _log.info(f"Rows that repeat an earlier id and text are written once: {plan.n_repeated:,}.")
     if plan.n_reused:
         _log.info(f"Resuming: {plan.n_reused:,} of {plan.n_rows:,} items are already scored.")
-    if plan.n_prompts and not plan.n_requests:
+    if plan.n_prompts and not plan.work.n_requests:
         _log.info(f"The replies to {plan.n_prompts:,} prompts are saved, and are only read again.")
     elif plan.n_prompts:
         n_labels = max(len(job.labels) for job in plan.jobs.values())
-        cost = scorer.cost(plan.n_requests, plan.n_tokens, n_labels)
+        cost = scorer.cost(plan.work.n_requests, plan.work.n_tokens, n_labels)
         _log.info(f"To score with {scorer.identity.model}: {cost}.")
+    scorer.advise(plan.work.n_unshared, plan.n_reused / plan.n_rows)
 
 
 def _score_pending(job: Job, scorer: Scorer, journal: Journal, shared: ScoreCache | None) -> None:

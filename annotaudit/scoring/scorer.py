@@ -98,6 +98,9 @@ class Scorer(AbstractContextManager["Scorer"]):
             return f"{replies} of up to {longest:,} tokens, to {n_tokens:,} tokens of prompts"
         return f"{count(n_prompts, 'prompt')}, {n_tokens:,} tokens"
 
+    def advise(self, n_tokens: int, stored_rate: float) -> None:
+        """Say if there is a faster way to run these, when this rate of the scores is stored."""
+
     def close(self) -> None:
         """Let go of connections and caches."""
 

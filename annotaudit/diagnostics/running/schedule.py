@@ -18,7 +18,7 @@ from annotaudit.rerun.rescore import score_file_name
 from annotaudit.schema.diagnosis import Diagnosis
 from annotaudit.schema.result import Task
 from annotaudit.scoring.messages import has_turns
-from annotaudit.scoring.plan import work_of
+from annotaudit.scoring.plan import Work
 from annotaudit.scoring.scorer import Scorer
 
 OWN_PROMPT = "your prompt"
@@ -125,7 +125,7 @@ def announce(models: Sequence[Model], scorer: Scorer) -> int:
     n_new: Counter[str] = Counter()
     asked: set[str] = set()
     new: set[str] = set()
-    n_requests = n_tokens = n_labels = 0
+    work, n_labels = Work(), 0
     for model in models:
         for name, requests in planned(model, tell=model is models[0]).items():
             for request in requests:
@@ -133,18 +133,17 @@ def announce(models: Sequence[Model], scorer: Scorer) -> int:
                 asked.update(model.keys(request))
                 new.update(prompts)
                 n_new[name] += len(prompts)
-                work = work_of(list(prompts.values()), model.scorers(request.setup.system))
-                n_requests, n_tokens = n_requests + work[0], n_tokens + work[1]
+                work.add(list(prompts.values()), model.scorers(request.setup.system))
                 n_labels = max(n_labels, len(request.setup.words))
     if not new:
         _log.info(f"Cost: nothing to score. All {len(asked):,} prompts are already scored.")
         return 0
-    lines = [
-        f"Cost with {scorer.identity.model}: about {scorer.cost(n_requests, n_tokens, n_labels)}."
-    ]
+    cost = scorer.cost(work.n_requests, work.n_tokens, n_labels)
+    lines = [f"Cost with {scorer.identity.model}: about {cost}."]
     width = max(map(len, n_new))
     lines += [f"  {name:<{width}}  {n:>7,}" for name, n in n_new.items() if n]
     if len(asked) > len(new):
         lines.append(f"{len(asked) - len(new):,} more are already scored.")
     _log.info("\n".join([*lines, "Spend less with --limit or --only."]))
+    scorer.advise(work.n_unshared, 1 - len(new) / len(asked))
     return len(new) - n_new[OWN_PROMPT]

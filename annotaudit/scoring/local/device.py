@@ -1,6 +1,7 @@
 """Where a model runs, in what precision, with which kernels, and on how many tokens at once."""
 
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -10,6 +11,9 @@ from typing import Any
 import torch
 
 from annotaudit.errors import AnnotauditError
+
+# Weights times tokens: about two minutes of one core.
+_LONG_RUN = 5e12
 
 
 def pick_device(wanted: str | None) -> str:
@@ -44,6 +48,15 @@ def pick_dtype(device: str, config: Any) -> str:
         and not torch.cuda.is_bf16_supported(including_emulation=False)
     )
     return "float32" if saved == "bfloat16" and old_card else saved
+
+
+def is_worth_bfloat16(device: str, config: Any, n_tokens: int) -> bool:
+    """On a processor with its instructions, for a run of minutes. Without them it is slower."""
+    if device != "cpu" or not re.search(r"\b(avx512_|amx_)?bf16\b", _processor()):
+        return False
+    text = config.get_text_config()
+    n_weights = 12 * getattr(text, "num_hidden_layers", 0) * getattr(text, "hidden_size", 0) ** 2
+    return n_weights * n_tokens >= _LONG_RUN * torch.get_num_threads()
 
 
 def token_budget(model: Any) -> int:
@@ -108,12 +121,16 @@ def _linear(layer: Any, inputs: Any) -> Any:
 
 
 @cache
-def _onednn_is_faster() -> bool:
-    processor = platform.processor()
+def _processor() -> str:
+    """Its maker and, on Linux, its instructions."""
     with suppress(OSError):
-        processor += Path("/proc/cpuinfo").read_text()
+        return Path("/proc/cpuinfo").read_text()
+    return platform.processor()
+
+
+def _onednn_is_faster() -> bool:
     return (
-        "AuthenticAMD" in processor
+        "AuthenticAMD" in _processor()
         and torch.backends.mkldnn.is_available()
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )

@@ -22,6 +22,7 @@ from annotaudit.scoring.local.device import (
     fast_linear_layers,
     free_memory,
     is_out_of_memory,
+    is_worth_bfloat16,
     pick_device,
     pick_dtype,
     rows_to_write,
@@ -58,6 +59,7 @@ _TOLERANCES = {"float32": 5e-4, "float16": 0.1, "bfloat16": 0.5}
 # Our masks grow with the square of an item's length, and so long an item shares little anyway.
 _WIDEST_FAST = 4096
 _GROWTH_TO_CHECK = 1.25
+_LITTLE_STORED = 0.2
 
 
 class LocalScorer(Scorer):
@@ -76,6 +78,7 @@ class LocalScorer(Scorer):
         self.context_limit = _context_limit(self._config, self._tokenizer, self._kind)
         self.fast = options.fast
         self._longest_checked = 0
+        self._may_advise = not options.dtype
         self._most_items = options.batch_size
         self.identity = Identity(
             model=checkpoint.name,
@@ -99,6 +102,15 @@ class LocalScorer(Scorer):
 
     def cost(self, n_prompts: int, n_tokens: int, n_labels: int) -> str:
         return f"{super().cost(n_prompts, n_tokens, n_labels)}, on {self._device} in {self._dtype}"
+
+    def advise(self, n_tokens: int, stored_rate: float) -> None:
+        # Another dtype scores everything again, so only a run's first task can still change it.
+        is_open, self._may_advise = self._may_advise and stored_rate < _LITTLE_STORED, False
+        if is_open and is_worth_bfloat16(self._device, self._config, n_tokens):
+            _log.info(
+                "This is a long run, and the processor has bfloat16 instructions: --dtype bfloat16 "
+                "may halve it. Scores then move by tenths, which can change a close call's label."
+            )
 
     def first_tokens(self, words: Sequence[str]) -> list[int] | None:
         return [label[0] for label in self._method.ask(Prompt.of("Answer:"), tuple(words)).labels]
