@@ -77,6 +77,14 @@ class Prompt:
         )
         return Prompt(tuple(parts), self.as_sent)
 
+    def ending(self, n_characters: int) -> "Prompt":
+        parts: list[tuple[str, Origin]] = []
+        for text, origin in reversed(self.parts):
+            if n_characters > 0:
+                parts.insert(0, (text[-n_characters:], origin))
+            n_characters -= len(text)
+        return Prompt(tuple(parts))
+
     def stripped(self, characters: str | None = None, *, left: bool = True) -> "Prompt":
         parts = [part for part in self.parts if part[0]]
         if parts and left:

@@ -109,7 +109,10 @@ def test_a_long_item_leaves_the_canvas_room(model):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"samples": 1}, "Leave out --samples"), ({"model_kind": "causal"}, "Leave out --model-kind")],
+    [
+        ({"samples": 1}, "cannot take --samples"),
+        ({"model_kind": "causal"}, "Leave out --model-kind"),
+    ],
 )
 def test_what_cannot_work_is_refused(model, tmp_path, options, message):
     (prompt := tmp_path / "prompt.txt").write_text(tiny.TEMPLATE)

@@ -7,7 +7,7 @@ pytest.importorskip("transformers", reason="needs the models extra")
 
 from annotaudit import AnnotauditError, Study
 from annotaudit.scoring.backends import open_scorer
-from annotaudit.scoring.local import packed
+from annotaudit.scoring.local import device, packed
 from annotaudit.scoring.local.causal import Causal
 from annotaudit.scoring.local.forked import HYBRIDS
 from annotaudit.scoring.prompts import Template
@@ -99,6 +99,54 @@ def test_a_silently_wrong_fast_path_is_caught_on_the_longest_input(tmp_path, not
         found = at_once(scorer, PROMPTS, WORDS).values
     assert "the fast path was off by" in notes()
     assert_close(found, expected(tiny.causal_reference, model))
+
+
+def _as_one_text(rows):
+    width = max(len(row.tokens) for row in rows)
+    return np.tile(np.tri(width, dtype=bool), (len(rows), 1, 1))
+
+
+def _with_stale_keys(self, model, prefix, n_kept, extend=packed.PackedPass._extend):
+    extend(self, model, prefix, n_kept)
+    self._layers = [(keys.roll(1, 2), values) for keys, values in self._layers]
+
+
+@pytest.mark.parametrize(
+    ("fault", "n_instructions"),
+    [
+        ((packed, "visibility", _as_one_text), 0),
+        ((packed, "visibility", _as_one_text), 1),
+        ((packed.PackedPass, "_extend", _with_stale_keys), 0),
+        ((packed.PackedPass, "_extend", _with_stale_keys), 1),
+    ],
+)
+def test_items_that_see_each_other_and_a_wrong_prefix_are_caught(
+    llama, notes, monkeypatch, fault, n_instructions
+):
+    template = Template(tiny.INSTRUCTION * n_instructions + "Review: {{ text }}\nAnswer:")
+    prompts = [template.render({"text": text[-n:]}) for n, text in enumerate(tiny.texts(4), 20)]
+    monkeypatch.setattr(*fault)
+    found = scores(llama, prompts, WORDS[:2])
+    assert "the fast path was off by" in notes()
+    assert_close(found, expected(tiny.causal_reference, llama, prompts, WORDS[:2]))
+
+
+def test_the_self_check_does_not_run_the_prefix_again(llama):
+    prompts = [Template(tiny.TEMPLATE).render({"text": text}) for text in ("good", "was cold")]
+    with open_scorer(Study(model=llama)) as scorer:
+        n_run = []
+        embedding = scorer.model.get_input_embeddings()
+        hook = embedding.register_forward_pre_hook(lambda _, ids: n_run.append(ids[0].numel()))
+        at_once(scorer, prompts, WORDS[:2])
+        hook.remove()
+        [n_instruction] = scorer.count_tokens([tiny.INSTRUCTION])
+    assert sum(n > n_instruction for n in n_run) == 1
+
+
+def test_onednn_gives_the_same_scores(llama, notes, monkeypatch):
+    monkeypatch.setattr(device, "_onednn_is_faster", lambda: True)
+    assert_close(scores(llama), expected(tiny.causal_reference, llama))
+    assert "plain path" not in notes()
 
 
 def test_a_crashing_fast_path_falls_back(tmp_path, notes, monkeypatch):

@@ -1,17 +1,19 @@
 """Causal models: the label follows the prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from transformers import DynamicCache
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.scoring.local import packing
 from annotaudit.scoring.local.decoding import Decoder
 from annotaudit.scoring.local.forked import HYBRIDS, ForkedPrefix
 from annotaudit.scoring.local.form import Framed, Framer
-from annotaudit.scoring.local.head import Answer, read_answers
+from annotaudit.scoring.local.head import Answer, cache_argument, read_answers
 from annotaudit.scoring.local.method import Group, Method, Row
 from annotaudit.scoring.local.packed import PackedPass, obstacle
 from annotaudit.scoring.local.tokens import (
@@ -61,6 +63,10 @@ class Causal(Method):
     ) -> tuple[int, tuple[Tokens, ...]]:
         """How many of the prompt's tokens merge with a label, and each label's tokens."""
         encoder, prompt = self.encoder, framed.whole
+        # Each label is tokenised after the prompt's end alone, if that ends in the same tokens.
+        ending = prompt.ending(3 * _TAIL_CHARACTERS)
+        if (tokens := encoder.prompt(ending))[-_TAIL_TOKENS:] == context[-_TAIL_TOKENS:]:
+            prompt, context = ending, tokens
         n_common, labels = encoder.labels(prompt, framed.gap, words)
         if framed.end is None:
             return len(context) - n_common, labels
@@ -75,8 +81,14 @@ class Causal(Method):
             raise AnnotauditError("An item's prompt is empty. Add an instruction to the template.")
         return (self.encoder.tokenizer.bos_token_id,)
 
-    def plain(self, model: Any, question: Question, n_shared: int = 0) -> Answer:
-        """One path at a time. A hybrid's fast path is the same, from a copy of the prefix."""
+    def plain(
+        self,
+        model: Any,
+        question: Question,
+        n_shared: int = 0,
+        cache: Callable[[], Any] | None = None,
+    ) -> Answer:
+        """One path at a time. As in generation, each can go on from a `cache` of the prefix."""
         values, hidden = np.empty((3, len(question.labels))), None
         last = len(question.context) - n_shared - 1
         left = dict(enumerate(question.labels))
@@ -89,15 +101,32 @@ class Causal(Method):
             ]
             ids = torch.tensor([question.context[n_shared:] + path], device=model.device)
             inputs = {"input_ids": ids, "use_cache": False}
-            if n_shared:
-                inputs |= self._forked.inputs(model, question.context[:n_shared])
+            if cache:
+                inputs |= {cache_argument(model): cache(), "use_cache": True}
             [answer] = read_answers(model, inputs, [targets])
             values[:, list(on_path)], hidden = answer.values, answer.hidden
         return Answer(values, hidden)
 
+    def references(self, model: Any, questions: Sequence[Question], n_shared: int) -> list[Answer]:
+        """The first is one whole pass, whose prefix then serves the others and the fast path."""
+        first, *others = questions
+        if self._is_hybrid or 2 * n_shared < first.length:  # its cache would be mostly waste
+            return super().references(model, questions, n_shared)
+        cache = DynamicCache()
+
+        def prefix() -> Any:
+            cache.crop(n_shared - cache.get_seq_length())
+            return cache
+
+        whole = self.plain(model, first, 0, lambda: cache)
+        # The fast path adds the last token itself, so that its way to a prefix is checked too.
+        self._packed.keep(first.context[: n_shared - 1], cache)
+        return [whole, *(self.plain(model, other, n_shared, prefix) for other in others)]
+
     def fast(self, model: Any, questions: Sequence[Question], n_shared: int) -> list[Answer]:
         if self._is_hybrid:
-            return [self.plain(model, question, n_shared) for question in questions]
+            fork = partial(self._forked.copy, model, questions[0].context[:n_shared])
+            return [self.plain(model, q, n_shared, fork if n_shared else None) for q in questions]
         return self._packed(model, questions, n_shared)
 
     def decoder(self, model: Any, prefix: Tokens) -> Decoder | None:

@@ -4,16 +4,14 @@ A model's own cache would copy the prefix into every row, and all of that again 
 So the model runs with no cache, and with this module's attention in place of its own.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AttentionInterface
 
+from annotaudit.scoring.local.attention import attending
 from annotaudit.scoring.local.tokens import Tokens
 
-_NAME = "annotaudit"
 _STEP = 64
 
 
@@ -61,20 +59,9 @@ class Decoder:
     def _run(self, ids: Any, positions: Any) -> Any:
         self._positions, self._layer = torch.cat([self._positions, positions], dim=1), 0
         self._hidden: dict[int | None, Any] = {}
-        with self._attending():
+        with attending(self._config, self._attend):
             inputs = {"input_ids": ids, "position_ids": positions.clamp(min=0)}
             return self._model(**inputs, use_cache=False, logits_to_keep=1).logits[:, -1]
-
-    @contextmanager
-    def _attending(self) -> Iterator[None]:
-        own = self._config._attn_implementation
-        AttentionInterface.register(_NAME, self._attend)
-        self._config._attn_implementation = _NAME
-        try:
-            yield
-        finally:
-            self._config._attn_implementation = own
-            AttentionInterface.register(_NAME, None)
 
     def _attend(self, _: Any, query: Any, key: Any, value: Any, _mask: Any, **settings: Any) -> Any:
         layer, self._layer = self._layer, self._layer + 1

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
+from timeit import timeit
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from annotaudit.errors import AnnotauditError
@@ -128,9 +131,12 @@ def _processor() -> str:
     return platform.processor()
 
 
+@cache
 def _onednn_is_faster() -> bool:
-    return (
-        "AuthenticAMD" in _processor()
-        and torch.backends.mkldnn.is_available()
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
+    """Timed, since no flag tells: it is twice as fast on some, and a tenth slower on others."""
+    if "AuthenticAMD" not in _processor() or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return False
+    layer, inputs = SimpleNamespace(weight=torch.ones(512, 512), bias=None), torch.ones(256, 512)
+    products = (partial(_linear, layer, inputs), lambda: inputs @ layer.weight.T)
+    ours, default = np.min([[timeit(each, number=1) for each in products] for _ in range(8)], 0)
+    return bool(default > 1.25 * ours)

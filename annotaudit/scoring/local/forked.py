@@ -4,7 +4,7 @@ The prefix is run once into the model's own cache, and each prompt goes on from 
 generation.
 """
 
-import copy
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -27,11 +27,11 @@ class ForkedPrefix:
         self._prefix: Tokens = ()
         self._cache: Any = None
 
-    def inputs(self, model: Any, prefix: Tokens) -> dict[str, Any]:
-        """What makes the model go on from `prefix`."""
-        name = cache_argument(model)
+    def copy(self, model: Any, prefix: Tokens) -> Any:
+        """A cache that makes the model go on from `prefix`."""
         if prefix != self._prefix:
             ids = torch.tensor([prefix], device=model.device)
-            self._cache = model(input_ids=ids, use_cache=True, logits_to_keep=1)[name]
+            found = model(input_ids=ids, use_cache=True, logits_to_keep=1)
+            self._cache = found[cache_argument(model)]
             self._prefix = prefix
-        return {name: copy.deepcopy(self._cache), "use_cache": True}
+        return deepcopy(self._cache)

@@ -27,13 +27,17 @@ class Method(ABC):
     def to_reply_to(self, prompt: Prompt) -> Question:
         """What a whole reply follows. It has one label of one token, for the room that needs."""
         raise AnnotauditError(
-            "A masked or diffusion model is scored in one pass, and writes no reply. "
-            "Leave out --samples."
+            "A masked or diffusion model is read in one pass, so it cannot take --samples. "
+            "Leave that out."
         )
 
     @abstractmethod
     def plain(self, model: Any, question: Question) -> Answer:
         """The reference: no padding, no cache and no mask of ours."""
+
+    def references(self, model: Any, questions: Sequence[Question], n_shared: int) -> list[Answer]:
+        """What the self-check holds the fast path to. Each question has one label."""
+        return [self.plain(model, question) for question in questions]
 
     @abstractmethod
     def fast(self, model: Any, questions: Sequence[Question], n_shared: int) -> list[Answer]: ...

@@ -1,12 +1,13 @@
 """The fast path of causal models: a cached prefix, and packed rows behind a mask."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from transformers import DynamicCache
 
+from annotaudit.scoring.local.attention import attending, grouped
 from annotaudit.scoring.local.head import Answer, Targets, cache_argument, padded, read_answers
 from annotaudit.scoring.local.packing import pack, visibility
 from annotaudit.scoring.local.tokens import Question, Tokens
@@ -50,7 +51,12 @@ class PackedPass:
             "input_ids": padded([row.tokens for row in rows], 0, model.device),
             **self._inputs(model, positions, sees, n_shared, _ReadOnlyCache()),
         }
-        with _last_layer_at(model, targets):
+        loaded = model.config.get_text_config()
+        regroups = model.device.type == "cpu" and loaded._attn_implementation == "sdpa"
+        with (
+            _last_layer_at(model, targets),
+            attending(loaded, grouped) if regroups else nullcontext(),
+        ):
             return read_answers(model, inputs, targets)
 
     def hold(self, model: Any, prefix: Tokens) -> list[tuple[Any, Any]]:
@@ -58,6 +64,11 @@ class PackedPass:
         for n_kept in range(common_length([prefix, self._prefix]), len(prefix), _PREFIX_STEP):
             self._extend(model, prefix[: n_kept + _PREFIX_STEP], n_kept)
         return self._layers
+
+    def keep(self, prefix: Tokens, cache: Any) -> None:
+        """`cache` starts with `prefix`."""
+        self._layers = [(layer.keys, layer.values) for layer in cache.layers]
+        self._prefix = prefix
 
     def _extend(self, model: Any, prefix: Tokens, n_kept: int) -> None:
         positions = torch.arange(n_kept, len(prefix), device=model.device)[None]
@@ -68,8 +79,7 @@ class PackedPass:
             **self._inputs(model, positions, sees, n_kept, cache),
         }
         read_answers(model, inputs, [[[((0, 0), 0)]]])
-        self._layers = [(layer.keys, layer.values) for layer in cache.layers]
-        self._prefix = prefix
+        self.keep(prefix, cache)
 
     def _inputs(
         self, model: Any, positions: Any, sees: Any, n_shared: int, cache: Any

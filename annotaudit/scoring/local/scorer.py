@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from traceback import clear_frames
@@ -250,8 +251,7 @@ class LocalScorer(Scorer):
         with self._guarded(len(questions), fast):
             if not fast:
                 return [self._method.plain(self.model, question) for question in questions]
-            answers = self._method.fast(self.model, questions, n_shared)
-            return answers if self._agrees_with_plain(questions, answers) else None
+            return self._checked_fast(questions, n_shared)
         return None
 
     @contextmanager
@@ -275,20 +275,24 @@ class LocalScorer(Scorer):
                     f"({_brief(error)}). Check --model-kind, --dtype and --device."
                 ) from error
 
-    def _agrees_with_plain(self, questions: list[Question], answers: list[Answer]) -> bool:
+    def _checked_fast(self, questions: list[Question], n_shared: int) -> list[Answer] | None:
         """Check a batch's ends, whenever it holds an input longer than any checked so far."""
+        model, method = self.model, self._method
         if questions[0].length <= self._longest_checked:
-            return True
-        for at in {0} if self._longest_checked else {0, len(questions) - 1}:
-            question = questions[at]
+            return method.fast(model, questions, n_shared)
+        alone = {}
+        for at in sorted({0} if self._longest_checked else {0, len(questions) - 1}):
+            labels = questions[at].labels
             # The last of the longest labels has the most other tokens to be kept from.
-            k = max(range(len(question.labels)), key=lambda k: (len(question.labels[k]), k))
-            alone = Question(question.context, (question.labels[k],), question.after)
-            plain = self._method.plain(self.model, alone).values[1:, 0]
-            if not self._is_close(np.abs(plain - answers[at].values[1:, k]).max()):
-                return False
+            k = max(range(len(labels)), key=lambda k: (len(labels[k]), k))
+            alone[at, k] = replace(questions[at], labels=(labels[k],))
+        references = method.references(model, list(alone.values()), n_shared)
+        answers = method.fast(model, questions, n_shared)
+        for (at, k), plain in zip(alone, references, strict=True):
+            if not self._is_close(np.abs(plain.values[1:, 0] - answers[at].values[1:, k]).max()):
+                return None
         self._longest_checked = questions[0].length
-        return True
+        return answers
 
     def _is_close(self, gap: float) -> bool:
         if not (is_close := gap <= _TOLERANCES[self._dtype]):

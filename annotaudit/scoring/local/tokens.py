@@ -54,7 +54,7 @@ class Encoder:
         if len(meant) == len(self.special.findall(text)):
             tokens = self.text(text)
             # A normaliser can also turn look-alike characters into a special token.
-            if sum(token in self._special_ids for token in tokens) <= len(meant):
+            if sum(map(self._special_ids.__contains__, tokens)) <= len(meant):
                 return tokens
         tokens, offset = (), 0
         for start, name in meant:
