@@ -2,12 +2,13 @@
 
     CMAKE_ARGS=-DGGML_NATIVE=ON pip install --no-binary llama-cpp-python llama-cpp-python
     pip install ".[models]" gguf lm-eval
-    python -m benchmarks.scoring cebab_text/overall.csv
+    python -m benchmarks.scoring cebab_text/items.csv --case long-single --peer llama.cpp-8
 
 The file needs a `text` column of reviews. Times are CPU seconds an item, with the same threads for
 everyone, and leave out loading the model. annotaudit's are in fp32, and include rendering,
 tokenising, the shared prefix, its self-check and writing the score file. Each peer gets its best
 setting, found on a few items. The methods take turns, and each figure is the median of the rounds.
+bfloat16 is timed once, beside float32. On a processor that must emulate it, it gets a few items.
 """
 
 import argparse
@@ -59,8 +60,10 @@ SINGLE = ("Positive", "Negative", "Mixed", "None")
 CASES = {"long-mixed": (LONG, MIXED), "long-single": (LONG, SINGLE), "short-mixed": (SHORT, MIXED)}
 PEER_BATCH_SIZES = (1, 4, 16)
 BARE_BATCH_SIZE = 16
-PEERS = ("llama.cpp", "lm-eval")
-N_TRIAL_ITEMS = 24
+PEERS = ("llama.cpp-8", "llama.cpp-32", "lm-eval", "bare", "bfloat16")
+N_TRIAL_ITEMS = 48
+# By the number of items: how many times as fast as llama.cpp at 8 bits.
+TARGETS = {300: 1.25, 1000: 1.4}
 
 
 def timed(work, n_items):
@@ -89,17 +92,19 @@ def run_harness(model, tokenizer, prompts, labels, batch_size):
     return np.reshape(scores, (len(prompts), -1))
 
 
-def llama_cpp_methods(tokens, labels, n_threads):
+def llama_cpp_methods(tokens, labels, n_threads, wanted):
     from benchmarks.scoring_llama_cpp import SETTINGS, Peer, quantised
 
     with tempfile.TemporaryDirectory() as name:
         write_gguf(MODEL, full := Path(name) / "f32.gguf")
-        for precision, path in (("8 bits", quantised(full)), ("full precision", full)):
+        for peer, path in (("llama.cpp-8", quantised(full)), ("llama.cpp-32", full)):
+            if peer not in wanted:
+                continue
             run = partial(Peer(path, n_threads).scores, labels=labels)
             few = tokens[:N_TRIAL_ITEMS]
             best = min(SETTINGS, key=lambda s, run=run: timed(partial(run, few, setting=s), 1)[0])
-            print(f"  llama.cpp at {precision} is fastest with {best}")
-            yield f"llama.cpp, {precision}", partial(run, tokens, setting=best)
+            print(f"  {peer} is fastest with {best}")
+            yield peer, partial(run, tokens, setting=best)
 
 
 @torch.inference_mode()
@@ -133,8 +138,8 @@ def measure(name, texts, arguments):
     every = list(range(len(texts)))
 
     peers, wanted = {}, arguments.peer or PEERS
-    if "llama.cpp" in wanted and all(len(ids) == 1 for ids in label_ids):
-        found = llama_cpp_methods(tokens, [id for [id] in label_ids], arguments.threads)
+    if any("llama.cpp" in peer for peer in wanted) and all(len(ids) == 1 for ids in label_ids):
+        found = llama_cpp_methods(tokens, [id for [id] in label_ids], arguments.threads, wanted)
         peers |= {method: (work, every) for method, work in found}
     if "lm-eval" in wanted:
         run = partial(run_harness, model, tokenizer, [prompts[i] for i in few], labels)
@@ -144,7 +149,8 @@ def measure(name, texts, arguments):
         "annotaudit": (partial(run_annotaudit, study, source, labels, texts), every),
         **peers,
     }
-    methods["bare forward pass"] = (partial(run_bare, model, own), every)
+    if "bare" in wanted:
+        methods["bare forward pass"] = (partial(run_bare, model, own), every)
 
     times, scores = {method: [] for method in methods}, {}
     for _ in range(arguments.rounds):
@@ -152,9 +158,7 @@ def measure(name, texts, arguments):
             seconds, scores[method] = timed(work, len(rows))
             times[method].append(seconds)
     plain_study = study.model_copy(update={"fast": False})
-    plain = timed(partial(run_annotaudit, plain_study, source, labels, [texts[i] for i in few]), 1)[
-        1
-    ]
+    plain = run_annotaudit(plain_study, source, labels, [texts[i] for i in few])
     ratios = {method: np.divide(each, times["annotaudit"]) for method, each in times.items()}
     for method, (_, rows) in methods.items():
         ratio = ratios[method]
@@ -166,13 +170,33 @@ def measure(name, texts, arguments):
     if peers:
         fastest = min(peers, key=lambda method: np.median(times[method]))
         print(f"  {np.median(ratios[fastest]):.2f} times as fast as the fastest peer: {fastest}")
+    if "llama.cpp-8" in peers and (target := TARGETS.get(len(texts))):
+        is_met = np.median(ratios["llama.cpp-8"]) >= target
+        print(f"  The target, {target} times llama.cpp-8, is {'met' if is_met else 'MISSED'}")
+
+
+def measure_bfloat16(name, texts):
+    source, labels = CASES[name]
+    is_native = device.has_bfloat16_instructions()
+    texts, found = texts if is_native else texts[:N_TRIAL_ITEMS], []
+    for dtype in ("float32", "bfloat16"):
+        study = Study(model=MODEL, plain=True, device="cpu", dtype=dtype)
+        at_once(open_scorer(study), ["Warm up."], labels)
+        found.append(timed(partial(run_annotaudit, study, source, labels, texts), len(texts)))
+    (exact_seconds, exact), (seconds, scores) = found
+    n_changed = (scores.argmax(axis=1) != exact.argmax(axis=1)).sum()
+    print(
+        f"\n{name}: {len(texts)} items, {'with' if is_native else 'no'} bfloat16 instructions\n"
+        f"  {'annotaudit, bfloat16':34}{seconds:7.3f} s{seconds / exact_seconds:7.2f} times ours; "
+        f"{np.abs(scores - exact).max():.2g} from float32, and {n_changed} labels change"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("reviews", type=Path)
     parser.add_argument("--case", choices=CASES, action="append")
-    parser.add_argument("--items", type=int, default=1000)
+    parser.add_argument("--items", type=int, action="append", help="default: 300 and 1000")
     parser.add_argument("--peer", choices=PEERS, action="append")
     parser.add_argument("--few-items", type=int, default=6)
     parser.add_argument("--rounds", type=int, default=3)
@@ -182,7 +206,10 @@ def main():
     torch.set_num_threads(arguments.threads)
     texts = pl.read_csv(arguments.reviews)["text"].unique(maintain_order=True)
     for name in arguments.case or CASES:
-        measure(name, texts.head(arguments.items).to_list(), arguments)
+        for n_items in (sizes := arguments.items or list(TARGETS)):
+            measure(name, texts.head(n_items).to_list(), arguments)
+        if "bfloat16" in (arguments.peer or PEERS):
+            measure_bfloat16(name, texts.head(min(sizes)).to_list())
 
 
 if __name__ == "__main__":

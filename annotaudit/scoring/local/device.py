@@ -53,9 +53,13 @@ def pick_dtype(device: str, config: Any) -> str:
     return "float32" if saved == "bfloat16" and old_card else saved
 
 
+def has_bfloat16_instructions() -> bool:
+    return bool(re.search(r"\b(avx512_|amx_)?bf16\b", _processor()))
+
+
 def is_worth_bfloat16(device: str, config: Any, n_tokens: int) -> bool:
     """On a processor with its instructions, for a run of minutes. Without them it is slower."""
-    if device != "cpu" or not re.search(r"\b(avx512_|amx_)?bf16\b", _processor()):
+    if device != "cpu" or not has_bfloat16_instructions():
         return False
     text = config.get_text_config()
     n_weights = 12 * getattr(text, "num_hidden_layers", 0) * getattr(text, "hidden_size", 0) ** 2
@@ -66,7 +70,7 @@ def token_budget(model: Any) -> int:
     """Tokens in a batch: enough to keep the device busy, few enough to save every few seconds."""
     n_weights = model.num_parameters()
     if model.device.type == "cpu":
-        return min(max(int(6e10 / n_weights), 192), 2048)
+        return min(max(int(1.2e11 / n_weights), 192), 2048)
     budget = min(int(5e13 / n_weights), 16384) if model.device.type == "cuda" else 2048
     if model.device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(model.device)
@@ -87,6 +91,14 @@ def is_out_of_memory(error: BaseException) -> bool:
         or "out of memory" in text
         or "can't allocate memory" in text
     )
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so each layer would fault them in again.
+
+    Once it has seen a block freed, of up to 32 MB, it keeps those that are smaller: see mallopt(3).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
 
 
 def free_memory() -> None:

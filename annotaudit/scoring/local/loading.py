@@ -11,7 +11,12 @@ from transformers.models.auto import modeling_auto
 
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.scoring.local.checkpoint import Checkpoint
-from annotaudit.scoring.local.device import device_map, free_memory, is_out_of_memory
+from annotaudit.scoring.local.device import (
+    device_map,
+    free_memory,
+    is_out_of_memory,
+    reuse_freed_memory,
+)
 
 _AUTO_CLASSES = {
     "causal": "AutoModelForCausalLM",
@@ -74,6 +79,7 @@ def load_model(checkpoint: Checkpoint, config: Any, kind: str, dtype: str, devic
                 "model, not a classifier or an embedding model, or set --model-kind."
             )
         _loaded[key] = model.eval()
+        reuse_freed_memory()
     return _loaded[key]
 
 

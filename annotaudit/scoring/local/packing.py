@@ -16,7 +16,7 @@ from annotaudit.stats.arrays import Bools
 
 # Attention within a row costs its width squared; each row costs a copy of the prefix.
 _ROW_WIDTH = 96
-_WORTH_A_FAMILY = 3
+_WORTH_A_FAMILY = 2
 # A prefix of its own costs a group one more pass and a batch that is not full.
 _WORTH_A_GROUP = 256
 _SHORTEST_BRANCH = 8
