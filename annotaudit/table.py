@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Column, Columns
 from annotaudit.schema.base import Finding
 from annotaudit.schema.change import Try
 from annotaudit.schema.provenance import LedgerEntry, ModelRun
@@ -154,7 +155,7 @@ class Rounds(NamedTuple):
 class TaskTable:
     name: str
     labels: tuple[str, ...]
-    items: pl.DataFrame
+    items: Columns
     """A row per item: its id under `ITEM`, and its text and other columns under their own names."""
     annotators: tuple[Answers, ...]
     """LLMs, then humans, then gold; each role sorted by name."""
@@ -218,9 +219,9 @@ class Dataset:
 class OwnTable:
     name: str
     format: str
-    cells: pl.DataFrame
+    cells: Columns
     """As text."""
-    ids: pl.Series
+    ids: Column
     rows: Ints | None
     """Each row's position in `ids`. None: its own."""
     split: str | None = None
@@ -229,25 +230,34 @@ class OwnTable:
 
 
 def has_ids(task: TaskTable) -> bool:
-    return task.items[ITEM].dtype == pl.String
+    return task.items.column(ITEM).dtype == pl.String
 
 
-def item_keys(task: TaskTable) -> pl.Series:
+def item_ids(task: TaskTable) -> Column:
+    return task.items.column(ITEM)
+
+
+def item_texts(task: TaskTable) -> Column:
+    """Of a task that has any."""
+    return task.items.column(task.text_column or "")
+
+
+def item_keys(task: TaskTable) -> Column:
     """The ids; without ids, the texts; without those, the row numbers."""
-    column = ITEM if has_ids(task) else task.text_column or ITEM
-    return task.items[column].cast(pl.String).fill_null("").alias("key")
+    return item_ids(task) if has_ids(task) else task.items.column(task.text_column or ITEM).filled
 
 
 def key_order(task: TaskTable) -> Ints:
-    return item_keys(task).to_frame().with_row_index().sort("key", "index")["index"].to_numpy()
+    return item_keys(task).order
 
 
-def group_codes(items: pl.DataFrame, column: str) -> Ints:
+def group_codes(items: Columns, column: str) -> Ints:
     """Numbered in the order of the groups' names. An item with no group is a group of its own."""
     group = items[column].str.strip_chars().replace("", None).alias("group")
     alone = pl.when(group.is_null()).then(pl.col(ITEM).cast(pl.String)).alias("alone")
     keys = pl.struct(alone, group) if group.has_nulls() else pl.lit(group)
-    return items.select(keys.rank("dense") - 1).to_series().cast(pl.Int32).to_numpy()
+    frame = items.whole([ITEM]) if group.has_nulls() else pl.DataFrame()
+    return frame.select(keys.rank("dense") - 1).to_series().cast(pl.Int32).to_numpy()
 
 
 def a_human_label(task: TaskTable) -> Ints:

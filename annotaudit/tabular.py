@@ -2,13 +2,15 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import with_receipt
 
@@ -47,29 +49,61 @@ def export_layout(columns: Collection[str]) -> Literal["labels", "long", "extend
     return "extended" if any({f"{one}label", f"{one}source"} <= names for one in added) else None
 
 
-def write_table(rows: pl.DataFrame, path: Path, guard: Callable[[], None]) -> None:
-    suffix, n_guarded = path.suffix.lower(), 0
+def write_table(blocks: Iterable[pl.DataFrame], path: Path, guard: Callable[[], None]) -> int:
+    """There is at least one block. Returns the number of rows."""
+    suffix, n_rows, n_guarded = path.suffix.lower(), 0, 0
+
+    def counted() -> Iterator[pl.DataFrame]:
+        nonlocal n_rows, n_guarded
+        for rows in blocks:
+            if suffix in (".csv", ".tsv", ".xlsx"):
+                rows = rows.with_columns(map(_as_json, rows.select(pl.selectors.nested())))
+            if suffix in (".csv", ".tsv"):
+                rows, n_own = guard_formulas(rows)
+                n_guarded += n_own
+            n_rows += rows.height
+            progress.advance(rows.height)
+            yield rows
+
     with with_receipt(path, guard) as temporary, temporary.open("wb") as file:
-        if suffix in (".csv", ".tsv", ".xlsx"):
-            rows = rows.with_columns(map(_as_json, rows.select(pl.selectors.nested())))
-        if suffix in (".csv", ".tsv"):
-            rows, n_guarded = guard_formulas(rows)
-            rows.write_csv(file, separator="," if suffix == ".csv" else "\t")
-        elif suffix in (".xlsx", ".parquet"):
-            # Built in memory, since their writers give a full disk errors of their own.
-            content = BytesIO()
-            (write_workbook if suffix == ".xlsx" else pl.DataFrame.write_parquet)(rows, content)
-            file.write(content.getbuffer())
-        elif suffix == ".json":
-            rows.write_json(file)
-        else:
-            rows.write_ndjson(file)
+        _write(counted(), suffix, file)
     if n_guarded:
         _log.info(
             f"{n_guarded:,} cells of {path} start with =, +, - or @, so each got a leading ' that "
             "keeps a spreadsheet from running it. To train on the exact text, export to .jsonl or "
             ".parquet."
         )
+    return n_rows
+
+
+def _write(blocks: Iterator[pl.DataFrame], suffix: str, file: IO[bytes]) -> None:
+    if suffix == ".xlsx":
+        # Built in memory, since its writer gives a full disk an error of its own.
+        write_workbook(pl.concat(blocks), content := BytesIO())
+        file.write(content.getbuffer())
+    elif suffix == ".parquet":
+        _write_parquet(next(blocks), blocks, file)
+    elif suffix == ".json":
+        file.write(b"[")
+        for at, rows in enumerate(rows for rows in blocks if rows.height):
+            file.write(b"," * bool(at) + rows.write_json()[1:-1].encode())
+        file.write(b"]")
+    else:
+        for at, rows in enumerate(blocks):
+            if suffix == ".jsonl":
+                rows.write_ndjson(file)
+            else:
+                rows.write_csv(file, include_header=not at, separator=",\t"[suffix == ".tsv"])
+
+
+def _write_parquet(first: pl.DataFrame, others: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    from polars.io.plugins import register_io_source
+
+    source = register_io_source(lambda *_: chain([first], others), schema=first.schema)
+    try:
+        source.sink_parquet(file)
+    except pl.exceptions.ComputeError as error:  # as it reports a full disk
+        raise OSError(str(error)) from None
 
 
 def _as_json(column: pl.Series) -> pl.Series:
@@ -81,7 +115,7 @@ def guard_formulas(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Put an apostrophe before each cell that a spreadsheet would run, and count those cells."""
     columns, n_guarded = [], 0
     for column, name in zip(rows, _guarded(pl.Series(rows.columns))[0], strict=True):
-        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
             column, n = _guarded(column.cast(pl.String))
             n_guarded += n
         columns.append(column.alias(name))

@@ -17,6 +17,7 @@ from annotaudit import Study
 from annotaudit.checks.assessment import assess
 from annotaudit.checks.candidates.contexts import make_contexts
 from annotaudit.checks.findings.settling import labels_to_verdict
+from annotaudit.columns import Columns
 from annotaudit.labelling import rounds
 from annotaudit.labelling.design import as_draws, design_text
 from annotaudit.labelling.filled.designs import find_designs, with_designs
@@ -44,7 +45,7 @@ def dataset_of(corpus, checked, seed, *, as_gold):
     task = TaskTable(
         "label",
         corpus.names,
-        pl.DataFrame({ITEM: np.arange(len(checked))}),
+        Columns(pl.DataFrame({ITEM: np.arange(len(checked))})),
         tuple(annotators),
         scale=tuple(range(len(corpus.names))) if options.get("ordinal") else None,
         groups=corpus.columns["g"] if "group" in options else None,

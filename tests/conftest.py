@@ -35,6 +35,18 @@ def in_an_empty_folder(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "annotaudit")
 
 
+@pytest.fixture
+def as_large(monkeypatch):
+    """Call it, and from then on every file is read as a large one is, in many small parts."""
+
+    def switch(n_rows=97):
+        monkeypatch.setattr("annotaudit.reading.formats.large.MOST_HELD_ROWS", 0)
+        monkeypatch.setattr("annotaudit.reading.formats.large.PART_ROWS", n_rows)
+        monkeypatch.setattr("annotaudit.columns.PART_ROWS", n_rows + 30)
+
+    return switch
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Each file goes whole to one worker, to share fixtures, and real models run one at a time."""

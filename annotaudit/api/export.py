@@ -1,6 +1,7 @@
 """`annotaudit.export`."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from annotaudit import progress
 from annotaudit.api.loading import load
 from annotaudit.api.outputs import named_folder, output_file, protect_inputs
 from annotaudit.api.pipeline import Output
 from annotaudit.errors import AnnotauditError, missing_extra
 from annotaudit.exporting.long_table import long_table
-from annotaudit.exporting.own_table import chosen_tables, with_own_columns
-from annotaudit.exporting.rows import training_rows
+from annotaudit.exporting.own_table import chosen_tables, tell_of_absent, with_own_columns
+from annotaudit.exporting.rows import row_blocks, training_rows
 from annotaudit.study.keywords import StudyKeywords, check_keywords
 from annotaudit.study.toml import StudySource
 from annotaudit.table import Dataset, OwnTable
@@ -72,6 +74,23 @@ def export(
     [('Yes', 'human'), ('No', 'model'), ('Yes', 'model')]
     """
     check_keywords(export, options)
+    return pl.concat(
+        write_export(data, study, output, long, force_offsets, keep_columns, options, holds=True)
+    )
+
+
+def write_export(
+    data: Any,
+    study: StudySource,
+    output: Output,
+    long: bool,
+    force_offsets: bool,
+    keep_columns: bool,
+    options: Mapping[str, Any],
+    *,
+    holds: bool,
+) -> list[pl.DataFrame]:
+    """The rows pass through a block at a time, and are given back only with `holds`."""
     if long and (force_offsets or keep_columns):
         flag = "--force-offsets" if force_offsets else "--keep-columns"
         raise AnnotauditError(f"--long writes the labels as they were read. Drop {flag}.")
@@ -84,15 +103,21 @@ def export(
     guard()
     if long and any(task.reviews for task in dataset.tasks):
         _log.info("The reviewed labels are left out: in this table they would pass for a sample.")
-    rows = long_table(dataset) if long else training_rows(dataset, path, force_offsets)
-    if folder:
-        folder.write(rows)
-    if tables:
-        rows = with_own_columns(rows, dataset, tables, data)
-    if path and not folder:
-        write_table(rows, path, guard)
-        _log.info(f"Wrote {rows.height:,} rows to {path}.")
-    return rows
+    with progress.shown():
+        progress.step("Choosing the labels")
+        rows = [] if long else training_rows(dataset, path, force_offsets)
+        blocks: Iterable[pl.DataFrame] = long_table(dataset) if long else row_blocks(rows)
+        if folder:
+            folder.write(rows)
+        if tables:
+            tell_of_absent(dataset, tables)
+            blocks = with_own_columns(rows, dataset, tables, data)
+        held = [*blocks] if holds else []
+        if path and not folder:
+            n_items = sum(task.n_items for task in dataset.tasks)
+            progress.step("Writing", None if long or tables else n_items)
+            _log.info(f"Wrote {write_table(held or blocks, path, guard):,} rows to {path}.")
+    return held
 
 
 def _hub_folder(path: Path, dataset: Dataset, tables: list[OwnTable], data: Any) -> "HubFolder":

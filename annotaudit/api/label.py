@@ -161,7 +161,7 @@ def label(
                 _log.info("Export it with `annotaudit export --train-on final`, on the same files.")
                 return pl.DataFrame()
             is_new = file.start(*drawn)
-        elif n is not None and n > file.grid.frame.height:
+        elif n is not None and n > file.grid.height:
             _log.info(f"{file.path} is drawn already, so -n has no effect. Another -o starts anew.")
         # Whoever starts a sheet here is its first person, even before their first answer.
         may_lead = is_new or not looks_of(file, near)

@@ -22,13 +22,24 @@ from annotaudit.cli.outcome import print_rows
     "--keep-columns", is_flag=True, help="Write your own table, with the labels as new columns."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the rows as JSON too.")
-def command(files: tuple[str, ...], output: Path, as_json: bool, **options: Any) -> None:
+def command(
+    files: tuple[str, ...],
+    output: Path,
+    long: bool,
+    force_offsets: bool,
+    keep_columns: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Write the labels to train on, with the source of each.
 
     People's labels come first, then corrected ones, then the model's or the vote's.
     """
-    from annotaudit.api.export import export
+    import polars as pl
 
-    rows = export(list(files), output=output, **given(options))
+    from annotaudit.api.export import write_export
+
+    keys, flags = given(options), (long, force_offsets, keep_columns)
+    rows = write_export(list(files), keys.pop("study", None), output, *flags, keys, holds=as_json)
     if as_json:
-        print_rows(rows)
+        print_rows(pl.concat(rows))

@@ -100,7 +100,7 @@ class Case:
         joined = pl.concat_str(
             (cell.cast(pl.String).fill_null("") for cell in cells), separator="\n"
         )
-        return self.task.items.select(joined).to_series()
+        return self.task.items.whole().select(joined).to_series()
 
     @cached_property
     def related(self) -> Ints:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.exporting.front_matter import FRONT_MATTER, described
 from annotaudit.exporting.own_table import added_columns, hidden_columns, prefix
@@ -65,7 +66,7 @@ class HubFolder:
         described(self._card, {}, self._root / _CARD)
         self._guard()
 
-    def write(self, rows: pl.DataFrame) -> None:
+    def write(self, rows: list[Columns]) -> None:
         """`rows` are the usual export."""
         folder, shards = self._folder, dict(zip(self._sources, self._shards(rows), strict=True))
         copies = {
@@ -98,21 +99,24 @@ class HubFolder:
         n_rows, n_files = sum(shard.added.height for shard in shards.values()), len(shards)
         _log.info(f"Wrote {n_rows:,} rows in {count(n_files, 'file')}, and a card, to {folder}.")
 
-    def _shards(self, rows: pl.DataFrame) -> Iterator[Shard]:
+    def _shards(self, rows: list[Columns]) -> Iterator[Shard]:
         dataset, sources = self._dataset, [*self._sources.values()]
         classes = {
             f"{prefix(task.name, dataset)}label": found
             for task in dataset.tasks
             if (found := class_codes(sources[0], task, dataset.study))
         }
-        added, at = added_columns(rows, dataset, self._tables), 0
-        for table, source in zip([*self._tables, *[None] * len(sources)], sources, strict=False):
-            # A row that was blank in every column is no item, and keeps its place.
-            is_item = np.ones(shape(source)[1], dtype=bool)
-            is_item[table.blank_rows if table else []] = False
-            place = pl.Series(at + np.cumsum(is_item) - 1).set(pl.Series(~is_item), None)
-            own, features = encoded(added.select(pl.all().gather(place)), classes)
-            at += int(is_item.sum())
+        added = [*added_columns(rows, dataset, self._tables)]
+        blanks = [table.blank_rows for table in self._tables]
+        for at, source in enumerate(sources):
+            own = added[at] if at < len(added) else added[0].clear()
+            if blank := at < len(blanks) and blanks[at]:
+                # A row that was blank in every column is no item, and keeps its place.
+                is_item = np.ones(shape(source)[1], dtype=bool)
+                is_item[blank] = False
+                place = pl.Series(np.cumsum(is_item) - 1).scatter(blank, None)
+                own = own.select(pl.all().gather(place))
+            own, features = encoded(own, classes)
             yield Shard(source, own, features, hidden_columns(dataset))
 
     def _completed(self, card: str) -> bytes:

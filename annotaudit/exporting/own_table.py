@@ -1,18 +1,23 @@
 """The user's own table, with the labels to train on as further columns."""
 
 import logging
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError, listed
+from annotaudit.exporting.rows import spelled_out
 from annotaudit.phrases import count
 from annotaudit.reading.columns.hub_splits import SPLIT
 from annotaudit.reading.inputs import dataframe_name, list_inputs
 from annotaudit.spelling import name_key
-from annotaudit.table import Dataset, OwnTable
+from annotaudit.stats.arrays import Bools
+from annotaudit.table import Dataset, OwnTable, item_ids
 from annotaudit.tabular import KEPT_COLUMNS
 
 
@@ -26,7 +31,7 @@ def chosen_tables(dataset: Dataset) -> list[OwnTable]:
             "--keep-columns needs a plain table among the inputs, and they are all tools' exports "
             "or batch results. Pass your table of items too, or drop the flag."
         )
-    tables = max(shards.values(), key=lambda tables: _ids(tables).n_unique())
+    tables = max(shards.values(), key=lambda tables: _has_item(tables).sum())
     names = [prefix(task.name, dataset) + name for task in dataset.tasks for name in KEPT_COLUMNS]
     if taken := [name for name in names if name in tables[0].cells]:
         raise AnnotauditError(
@@ -37,31 +42,47 @@ def chosen_tables(dataset: Dataset) -> list[OwnTable]:
 
 
 def with_own_columns(
-    rows: pl.DataFrame, dataset: Dataset, tables: list[OwnTable], data: Any
-) -> pl.DataFrame:
+    rows: list[Columns], dataset: Dataset, tables: list[OwnTable], data: Any
+) -> Iterator[pl.DataFrame]:
     """`rows` are the usual export."""
-    own = pl.concat((_with_split(_typed(one, data), one) for one in tables), how="diagonal_relaxed")
-    if n_absent := rows.join(_ids(tables).to_frame("item"), on="item", how="anti")[
-        "item"
-    ].n_unique():
+    sources = [_typed(table, data) for table in tables]
+    heads = (_with_split(read(0, 0), table) for read, table in zip(sources, tables, strict=True))
+    empty = pl.concat(heads, how="diagonal_relaxed")
+    for table, read, added in zip(
+        tables, sources, added_columns(rows, dataset, tables), strict=True
+    ):
+        for start, end in table.cells.spans():
+            own = pl.concat([empty, _with_split(read(start, end), table)], how="diagonal_relaxed")
+            own = own.hstack(spelled_out(added[start:end]))
+            yield own.drop(hidden_columns(dataset), strict=False)
+
+
+def added_columns(
+    rows: list[Columns], dataset: Dataset, tables: list[OwnTable]
+) -> Iterator[pl.DataFrame]:
+    """For each table, with a row for each of its own."""
+    changed = pl.col("label").ne_missing(pl.col("original_label"))
+    by_item: list[pl.Series] = []
+    for task, own in zip(dataset.tasks, rows, strict=True):
+        labels = own.held.with_columns(changed=changed).select(KEPT_COLUMNS)
+        if not item_ids(task).equals(ids := tables[0].ids):
+            places = item_ids(task).whole().to_frame("id").with_row_index()
+            found = (
+                ids.whole().to_frame("id").join(places, on="id", how="left", maintain_order="left")
+            )
+            labels = labels.select(pl.all().gather(found["index"]))
+        by_item += labels.select(pl.all().name.prefix(prefix(task.name, dataset)))
+    every = pl.DataFrame(by_item)
+    return (every if table.rows is None else every[table.rows] for table in tables)
+
+
+def tell_of_absent(dataset: Dataset, tables: list[OwnTable]) -> None:
+    absent = tables[0].ids.gather(np.flatnonzero(~_has_item(tables)))
+    in_tasks = (item_ids(task).whole() for task in dataset.tasks)
+    if len(absent) and (n_absent := absent.is_in(pl.concat(in_tasks).implode()).sum()):
         logging.getLogger("annotaudit").info(
-            f"Left out, as {tables[0].name} has no row for them: {count(n_absent, 'item')}."
+            f"Left out, as {tables[0].name} has no row for them: {count(int(n_absent), 'item')}."
         )
-    own = own.hstack(added_columns(rows, dataset, tables))
-    return own.drop(hidden_columns(dataset), strict=False)
-
-
-def added_columns(rows: pl.DataFrame, dataset: Dataset, tables: list[OwnTable]) -> pl.DataFrame:
-    """With a row for each of the tables'."""
-    ids, columns = _ids(tables).to_frame("item"), []
-    rows = rows.with_columns(changed=pl.col("label").ne_missing(pl.col("original_label")))
-    for task in dataset.tasks:
-        labels = rows.filter(task=task.name).select("item", *KEPT_COLUMNS)
-        found = ids.join(labels, on="item", how="left", maintain_order="left")
-        columns += found.select(
-            pl.col(KEPT_COLUMNS).name.prefix(prefix(task.name, dataset))
-        ).get_columns()
-    return pl.DataFrame(columns)
 
 
 def hidden_columns(dataset: Dataset) -> set[str]:
@@ -79,25 +100,29 @@ def _with_split(frame: pl.DataFrame, table: OwnTable) -> pl.DataFrame:
     return frame.with_columns(pl.lit(table.split).alias(SPLIT)) if is_new else frame
 
 
-def _ids(tables: list[OwnTable]) -> pl.Series:
-    ids = (table.ids if table.rows is None else table.ids.gather(table.rows) for table in tables)
-    return pl.concat(ids).cast(pl.String)
+def _has_item(tables: list[OwnTable]) -> Bools:
+    found = np.zeros(len(tables[0].ids), dtype=bool)
+    for table in tables:
+        found[slice(None) if table.rows is None else table.rows] = True
+    return found
 
 
-def _typed(table: OwnTable, data: Any) -> pl.DataFrame:
+def _typed(table: OwnTable, data: Any) -> Callable[[int, int], pl.DataFrame]:
     """With the types that it came with, where its format has any and no blank row was dropped."""
-    text, typed = table.cells.cast(pl.String), None
+    typed = None
     with suppress(pl.exceptions.PolarsError, OSError, TypeError):
         if table.format == "DataFrame":
             inputs = list_inputs(data)
             named = {dataframe_name(at, inputs): one for at, one in enumerate(inputs, 1)}
-            typed = _polars(named[table.name])
+            typed = _polars(named[table.name]).lazy()
         elif table.format == "Parquet":
-            typed = pl.read_parquet(table.name, glob=False)
+            typed = pl.scan_parquet(table.name, glob=False, hive_partitioning=False)
         elif table.format in ("JSON", "JSON Lines"):
             read = pl.read_json if table.format == "JSON" else pl.read_ndjson
-            typed = read(Path(table.name).read_bytes(), infer_schema_length=None)
-    return typed if typed is not None and typed.height == text.height else text
+            typed = read(Path(table.name).read_bytes(), infer_schema_length=None).lazy()
+        if typed is not None and typed.select(pl.len()).collect().item() == table.cells.height:
+            return lambda start, end: typed.slice(start, end - start).collect()
+    return lambda start, end: table.cells.slice(start, end).cast(pl.String)
 
 
 def _polars(frame: Any) -> pl.DataFrame:

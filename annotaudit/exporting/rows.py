@@ -14,6 +14,7 @@ from annotaudit.checks.context import Context
 from annotaudit.checks.measures.measured import Measured
 from annotaudit.checks.reference.inclusion import inclusion_probability
 from annotaudit.checks.repair.exported import exported_accuracy, gone_classes
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.exporting.training_labels import REASONS, TrainingLabels, training_labels
 from annotaudit.history.recall import with_past
@@ -24,7 +25,7 @@ from annotaudit.schema.recovery import Recovery
 from annotaudit.schema.result import Task
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.rules import VERIFIED
-from annotaudit.table import ITEM, Dataset
+from annotaudit.table import Dataset, item_ids, item_texts
 
 _log = logging.getLogger("annotaudit")
 
@@ -33,7 +34,8 @@ def training_rows(
     dataset: Dataset,
     path: Path | None,
     force_offsets: bool,
-) -> pl.DataFrame:
+) -> list[Columns]:
+    """By task."""
     with scores_folder(path) as folder:
         dataset = rerun_all(dataset, folder, lambda part: force_offsets or _recovers(part))
     contexts = make_contexts(with_past(dataset))
@@ -53,7 +55,7 @@ def training_rows(
             continue
         accuracy = exported_accuracy(measured, task, force_offsets=force_offsets)
         _log.info(where + _quality(task, accuracy, bool(measured.context.task.reviews)))
-    return pl.concat(frames, how="diagonal")
+    return frames
 
 
 def _recovers(dataset: Dataset) -> bool:
@@ -75,12 +77,11 @@ def _check_offsets(tasks: list[Measured]) -> None:
         )
 
 
-def _frame(context: Context, found: TrainingLabels) -> pl.DataFrame:
+def _frame(context: Context, found: TrainingLabels) -> Columns:
     table = context.task
     frame = pl.DataFrame(
         {
-            "item": table.items[ITEM].cast(pl.String),
-            "task": pl.repeat(table.name, table.n_items, eager=True),
+            "task": _named(np.zeros(table.n_items, np.int8), [table.name]),
             "label": _named(found.labels, table.labels),
             "source": _named(found.sources, LABEL_SOURCES),
             "original_label": _named(found.original, table.labels),
@@ -90,13 +91,20 @@ def _frame(context: Context, found: TrainingLabels) -> pl.DataFrame:
             "inclusion_probability": pl.Series(inclusion_probability(context)).fill_nan(None),
         }
     )
-    if table.text_column is None or not context.study.examples:
-        return frame
-    return frame.with_columns(text=table.items[table.text_column].cast(pl.String))
+    text = [item_texts(table).alias("text")] if table.text_column and context.study.examples else []
+    return Columns.of([item_ids(table).as_text().alias("item"), *Columns(frame), *text])
 
 
 def _named(codes: Ints, names: Sequence[str]) -> pl.Series:
-    return pl.Series([*names, None], dtype=pl.String).gather(np.where(codes < 0, len(names), codes))
+    return pl.Series([*names, None], dtype=pl.Enum(names)).gather(np.where(codes < 0, -1, codes))
+
+
+def spelled_out(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def row_blocks(rows: Sequence[Columns]) -> Iterator[pl.DataFrame]:
+    return (spelled_out(own.slice(*span)) for own in rows for span in own.spans())
 
 
 def _objection(recovery: Recovery) -> str:

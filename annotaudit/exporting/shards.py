@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from annotaudit.exporting.rows import spelled_out
 from annotaudit.reading.answers.aliases import read_aliases
 from annotaudit.spelling import fold
 from annotaudit.study import Study
@@ -45,7 +46,7 @@ class Shard:
             with pq.ParquetWriter(sink, schema, write_page_index=True) as writer:
                 for number in range(file.num_row_groups):
                     own = file.read_row_group(number).select(kept)
-                    added = self.added.slice(at, len(own))
+                    added = spelled_out(self.added.slice(at, len(own)))
                     columns = [one.to_arrow().cast(schema.field(one.name).type) for one in added]
                     rows = pa.table([*own.columns, *columns], schema=schema)
                     writer.write_table(rows, row_group_size=max(len(rows), 1))
@@ -114,10 +115,12 @@ def encoded(
         name: {"names": classes[name][0], "_type": "ClassLabel"}
         if name in classes
         else {"dtype": _TYPES[kind], "_type": "Value"}
-        for name, kind in added.schema.items()
+        for name, kind in spelled_out(added.clear()).schema.items()
     }
     numbered = (
-        pl.col(name).replace_strict(codes, default=_UNLABELLED, return_dtype=pl.Int64)
+        pl.col(name)
+        .cast(pl.String)
+        .replace_strict(codes, default=_UNLABELLED, return_dtype=pl.Int64)
         for name, (_, codes) in classes.items()
     )
     return added.with_columns(numbered), features

@@ -16,16 +16,21 @@ from annotaudit.schema.change import Try
 
 NAME = "history.json"
 FORMAT = 1
+_BLOCK = 1 << 20
 
 
 def _packed(values: Any) -> str:
     """The type, a colon, and base64 of zlib of the numbers' first bytes, then their second ones."""
-    little = values.astype(values.dtype.newbyteorder("<"))
-    planes = little.view(np.uint8).reshape(-1, values.itemsize).T
+    little = values.astype(values.dtype.newbyteorder("<"), copy=False)
+    bits = little.view(f"<u{values.itemsize}")
     # These are noise or runs of one byte, so a search for other repeats only takes time.
     packer = zlib.compressobj(strategy=zlib.Z_RLE)
-    content = packer.compress(planes.tobytes()) + packer.flush()
-    return f"{little.dtype.str}:{base64.b64encode(content).decode()}"
+    parts = [
+        packer.compress((bits[at : at + _BLOCK] >> 8 * plane).astype(np.uint8))
+        for plane in range(values.itemsize)
+        for at in range(0, len(bits), _BLOCK)
+    ]
+    return f"{little.dtype.str}:{base64.b64encode(b''.join([*parts, packer.flush()])).decode()}"
 
 
 def _unpacked(text: Any) -> Any:

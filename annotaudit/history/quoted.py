@@ -9,7 +9,7 @@ import polars as pl
 from annotaudit.files import read_text
 from annotaudit.stats.arrays import Ints
 from annotaudit.study.study import Study, for_task
-from annotaudit.table import TaskTable, a_human_label
+from annotaudit.table import TaskTable, a_human_label, item_texts
 
 # A shorter text, such as "Not relevant", can stand in a prompt by chance. A long one may be cut.
 _FEWEST_LETTERS, _MOST_LETTERS = 20, 120
@@ -27,9 +27,7 @@ def quoted_in_prompt(task: TaskTable, study: Study) -> Ints | None:
     known = re.sub(r"\\u([0-9a-f]{4})", lambda found: chr(int(found[1], 16)), known)
     known = known.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     rows = np.flatnonzero(a_human_label(task) >= 0)
-    texts = pl.concat(
-        [task.items[task.text_column].gather(rows).cast(pl.String), pl.Series([known])]
-    )
+    texts = pl.concat([item_texts(task).gather(rows), pl.Series([known])])
     *letters, prompt = texts.fill_null("").str.to_lowercase().str.replace_all(_NO_LETTER, "")
     found = [len(one) >= _FEWEST_LETTERS and one[:_MOST_LETTERS] in prompt for one in letters]
     return rows[found] if any(found) else None

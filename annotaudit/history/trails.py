@@ -10,7 +10,7 @@ from annotaudit.history.file import History, Trail, Version
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.patterns import totals
-from annotaudit.table import MISSING, TIE, Answers, TaskTable, a_human_label, item_keys
+from annotaudit.table import MISSING, TIE, Answers, TaskTable, a_human_label, item_keys, item_texts
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MASKS = np.array([256**n - 1 for n in range(9)], dtype=np.uint64)
@@ -53,8 +53,14 @@ def _checksums(texts: pl.Series) -> Ints:
 def in_key_order(task: TaskTable) -> tuple[Ints, Ints]:
     """The rows in the order of their keys' checksums, and those."""
     keys = item_keys(task)
-    both = np.sort(checksums(keys) << 32 | np.arange(len(keys), dtype=np.uint64))
-    rows, sums = both.astype(np.uint32), (both >> 32).astype(np.uint32)
+    both = keys.values(checksums, np.uint64)
+    both <<= 32
+    both |= np.arange(len(keys), dtype=np.uint32)
+    both.sort()
+    rows = both.astype(np.uint32)
+    both >>= 32
+    sums = both.astype(np.uint32)
+    del both
     # Keys that collide keep their places when the file is sorted anew.
     at = np.flatnonzero(_is_repeated(sums))
     tied = pl.DataFrame({"sum": sums[at], "key": keys.gather(rows[at]), "row": rows[at]})
@@ -83,7 +89,7 @@ def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints
         return marks(probed[has], raw.gather(records[has]))
 
     few = probed[: _N_TEXTS * (task.text_column is not None)]
-    texts = task.items[task.text_column].gather(rows[few]) if task.text_column else pl.Series()
+    texts = item_texts(task).gather(rows[few]) if task.text_column else pl.Series()
     unknown = np.full(len(rows), MISSING, dtype=np.int8)
     return Trail(
         task=name_code(task.name),

@@ -68,8 +68,8 @@ def _is_telling(context: Context) -> Bools:
 
 
 def _share_items(contexts: Sequence[Context]) -> bool:
-    ids = contexts[0].task.items[ITEM]
-    return all(context.task.items[ITEM].equals(ids) for context in contexts[1:])
+    ids = contexts[0].task.items.column(ITEM)
+    return all(context.task.items.column(ITEM).equals(ids) for context in contexts[1:])
 
 
 def _entries(contexts: Sequence[Context], is_wanted: Callable[[Context], Bools]) -> Ints:

@@ -53,7 +53,7 @@ def shown_columns(tasks: Sequence[TaskTable], show: Sequence[str], study: Study)
 
 
 def item_rows(task: TaskTable, rows: Ints, shown: Sequence[str], with_task: bool) -> pl.DataFrame:
-    items = task.items[rows]
+    items = task.items.gather(rows, [ITEM, *shown])
     return items.select(
         pl.col(ITEM).cast(pl.String),
         *([pl.lit(task.name).alias(layout.TASK)] if with_task else []),
@@ -161,7 +161,7 @@ def text_gives_labels_away(task: TaskTable) -> bool:
     """A column called comment or review may be a model's reasons, and no item's text."""
     if task.text_column is None:
         return False
-    texts = task.items[task.text_column].head(_N_READ).cast(pl.String).fill_null("")
+    texts = task.items.column(task.text_column).head(_N_READ).fill_null("")
     found, names = [_words(text[-1000:]) for text in texts], [*map(_words, task.labels)]
     for answers in task.with_role("llm"):
         pairs = zip(found, answers.dense(task.n_items), strict=False)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
+from annotaudit.columns import Column
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
 from annotaudit.labelling.draw import Draw, lots, share_items, stratify
@@ -37,7 +38,6 @@ def design_of(
         task, rows = draw.contexts[0].task, draw.rows[0]
         states = (draw.strata * 3 + LABELLED * draw.labelled + DRAWN * draw.drawn).astype("<u4")
         counts = map(draw.count, (np.ones_like(draw.drawn), draw.labelled, draw.drawn))
-        keys = item_keys(task).gather(rows)
         old = before.pools[at] if before else None
         new = rows[draw.drawn & ~earlier[at].drawn if earlier else draw.drawn]
         prints = fingerprints(item_keys(task).gather(new))
@@ -52,7 +52,7 @@ def design_of(
                 Stratum(name=name, n_items=n_items, n_labelled=n_labelled, n_drawn=n_drawn)
                 for name, n_items, n_labelled, n_drawn in zip(draw.names, *counts, strict=True)
             ),
-            **saved_items(keys, states) | ({} if has_order else {"keys": None}),
+            **saved_items(task, states) | ({} if has_order else {"keys": None}),
             order=(*(old.order if old else ()), *(prints[turn] for turn in turns)) * has_order,
             text_column=column,
             texts=(*(old.texts if old else ()), *text_checksums(task, column, new[turns])),
@@ -64,10 +64,11 @@ def design_of(
     return Design(format=FORMAT, id=identity.hexdigest()[:8], seed=seed, pools=tuple(pools))
 
 
-def saved_items(keys: pl.Series, states: Ints) -> dict[str, Any]:
-    """A pool's fields by which `states_in` finds these again. Both are in the order of the keys."""
+def saved_items(task: TaskTable, states: Ints) -> dict[str, Any]:
+    """A pool's fields by which `states_in` finds these again. They are in the order of the keys."""
+    keys = item_keys(task)
     return {
-        "digest": _digest(keys),
+        "digest": _digest(keys, len(keys)),
         "items": base64.b64encode(zlib.compress(states.astype("<u4").tobytes())).decode(),
         "keys": base64.b64encode(_checksums(keys).tobytes()).decode(),
     }
@@ -76,7 +77,7 @@ def saved_items(keys: pl.Series, states: Ints) -> dict[str, Any]:
 def text_checksums(task: TaskTable, column: str | None, rows: Ints) -> list[int]:
     if column is None or column not in task.items:
         return []
-    texts = task.items[column].gather(rows).fill_null("")
+    texts = task.items.column(column).gather(rows).fill_null("")
     return [zlib.crc32(fold(text).replace(" ", "").encode()) for text in texts]
 
 
@@ -124,17 +125,17 @@ def designs_near(paths: Iterable[Path], wanted: Iterable[str]) -> Iterator[tuple
                     raise
 
 
-def states_in(pool: Pool, task: TaskTable, order: Ints) -> Ints | None:
+def states_in(pool: Pool, task: TaskTable) -> Ints | None:
     """The pool's number for each of the task's items. None if it was drawn from other items."""
     saved, keys = _states(pool).astype(np.int32), item_keys(task)
-    states = np.full(task.n_items, ADDED, dtype=np.int32)
+    states, order = np.full(task.n_items, ADDED, dtype=np.int32), keys.order
     # Rows that were appended leave the first ones as they were, which an older design shows too.
     first = order[order < len(saved)]
-    if len(first) == len(saved) and _digest(keys.gather(first)) == pool.digest:
+    if len(first) == len(saved) and _digest(keys, len(saved)) == pool.digest:
         states[first] = saved
     elif pool.keys:
         then = _numbered(np.frombuffer(base64.b64decode(pool.keys), "<u4"))
-        both = _numbered(_checksums(keys.gather(order))).join(then, on=["key", "copy"])
+        both = _numbered(_checksums(keys)).join(then, on=["key", "copy"])
         states[order[both["index"].to_numpy()]] = saved[both["index_right"].to_numpy()]
     return states if (states % 3 == DRAWN).any() or (states != ADDED).all() else None
 
@@ -147,7 +148,7 @@ def as_draws(design: Design, contexts: Sequence[Context]) -> list[Draw] | None:
         if len(own) < len(pool.tasks) or not share_items(own):
             return None
         fresh = stratify(own)
-        if (states := states_in(pool, own[0].task, fresh.rows[0])) is None:
+        if (states := states_in(pool, own[0].task)) is None:
             return None
         strata, state = np.divmod(states[fresh.rows[0]], 3)
         # Rows that the design did not know get strata of their own, as in a new draw.
@@ -179,13 +180,24 @@ def fixed_labels(fixed: Fixed, n_items: int) -> Ints:
     return codes
 
 
-def _digest(keys: pl.Series) -> str:
-    return sha256(keys.str.join("\0").item().encode()).hexdigest()
+def _digest(keys: Column, n_rows: int) -> str:
+    """Of the first rows' keys, sorted and parted by NUL."""
+    digest, between = sha256(), b""
+    for rows, cells in keys.in_order():
+        for part in Column.of(cells.filter(rows < n_rows)).blocks():
+            if len(part):
+                digest.update(between + part.str.join("\0").item().encode())
+                between = b"\0"
+    return digest.hexdigest()
 
 
-def _checksums(keys: pl.Series) -> Ints:
-    """polars' own hashes change with its version."""
-    return np.fromiter(map(zlib.crc32, keys.cast(pl.Binary).to_list()), "<u4", len(keys))
+def _checksums(keys: Column) -> Ints:
+    """In the order of the keys. polars' own hashes change with its version."""
+
+    def of(cells: pl.Series) -> Ints:
+        return np.fromiter(map(zlib.crc32, cells.cast(pl.Binary).to_list()), "<u4", len(cells))
+
+    return keys.values(of, "<u4")[keys.order]
 
 
 def _numbered(checksums: Ints) -> pl.DataFrame:

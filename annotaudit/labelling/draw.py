@@ -12,11 +12,12 @@ from annotaudit.checks.context import Context
 from annotaudit.checks.reference.by_labels import unevenness
 from annotaudit.checks.versions.change import is_changed
 from annotaudit.errors import AnnotauditError
+from annotaudit.reading.ids import hashes
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.poststratified import square_root_allocation
-from annotaudit.table import TIE, TaskTable, item_keys, key_order
+from annotaudit.table import TIE, TaskTable, item_keys, item_texts, key_order
 
 CHANGED = ", changed from the baseline"
 
@@ -92,12 +93,13 @@ def _open(context: Context) -> Bools:
 
 def share_items(contexts: list[Context]) -> bool:
     tasks = [context.task for context in contexts]
-    return len(tasks) < 2 or all(a.equals(b) for a, b in pairwise(map(_content, tasks)))
+    return all(a.items is b.items or _content(a).equals(_content(b)) for a, b in pairwise(tasks))
 
 
-def _content(task: TaskTable) -> pl.DataFrame:
-    text = pl.col(task.text_column).cast(pl.String) if task.text_column else None
-    return task.items.select(item_keys(task), text=text)[key_order(task)]
+def _content(task: TaskTable) -> pl.Series:
+    """The hashes of the keys and the texts, in the order of the keys."""
+    columns = [item_keys(task), *([item_texts(task)] if task.text_column else [])]
+    return pl.Series(hashes(columns)[key_order(task)])
 
 
 def stratify(contexts: Sequence[Context]) -> Draw:

@@ -61,7 +61,7 @@ def code_parts(sheet: Grid) -> pl.DataFrame:
 def is_ours(sheet: Grid) -> bool:
     """Whether `sample` wrote this, as opposed to a dataset that a sheet was merged into."""
     n_coded = code_parts(sheet).to_series().count() if sheet.find(CODE) else 0
-    return n_coded >= max(_CODED_SHARE * sheet.frame.height, 1)
+    return n_coded >= max(_CODED_SHARE * sheet.height, 1)
 
 
 def person_and_task(column: str, tasks: Iterable[str]) -> tuple[str, str | None]:

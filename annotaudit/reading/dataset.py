@@ -10,6 +10,7 @@ import polars as pl
 
 from annotaudit import progress
 from annotaudit.candidates import VOTE
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.findings import PREFILLED_REFERENCE
 from annotaudit.reading.answers.aliases import read_aliases
@@ -52,7 +53,7 @@ def read_dataset(data: Data, study: Study) -> Dataset:
 
 @progress.shown()
 def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dataset:
-    as_read = [grid.frame for grid in grids]
+    as_read = [grid.cells for grid in grids]
     aliases, planned = read_aliases(study), plan(grids, study)
     if group := group_for_copies(planned.layouts, study):
         planned = plan(grids, study.model_copy(update={"group": group}))
@@ -100,12 +101,12 @@ def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dat
 
 
 def _own_tables(
-    layouts: list[Layout], as_read: list[pl.DataFrame], joined: Join, study: Study
+    layouts: list[Layout], as_read: list[Columns], joined: Join, study: Study
 ) -> Iterator[OwnTable]:
     for layout, cells, rows in zip(layouts, as_read, joined.items, strict=True):
         if not layout.grid.is_export:
             # Lists in its cells may have become rows.
-            cells = cells if cells.height == layout.grid.frame.height else layout.grid.frame
+            cells = cells if cells.height == layout.grid.height else layout.grid.cells
             cells = hide_keys(layout.grid, cells, study) if layout.grid.had_keys else cells
             grid = layout.grid
             yield OwnTable(
@@ -124,7 +125,9 @@ def _scores_in_data(layouts: list[Layout], joined: Join) -> Iterator[ScoreTable]
         if not layout.scores:
             continue
         items = joined.items_of(at, None)
-        frame = score_frame(layout, joined.ids if items is None else joined.ids.gather(items))
+        frame = score_frame(
+            layout, joined.ids.whole() if items is None else joined.ids.gather(items)
+        )
         if not layout.is_long:
             stem = "" if layout.annotators else layout.grid.stem
             parts.setdefault((tuple(llms), stem), []).append((layout, frame))

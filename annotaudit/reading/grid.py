@@ -3,20 +3,25 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Column, Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading import limits
 from annotaudit.spelling import as_number, fold, name_key, tidy_name
+from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 
 Role = Literal["llm", "human", "gold"]
 
 # Answers share one dictionary, so that each distinct answer is parsed once for all annotators.
 RAW = pl.Categorical(pl.Categories("annotaudit"))
+# A quarter of the room, for a large table's columns of labels.
+FEW = pl.Categorical(pl.Categories("annotaudit, few", physical=pl.UInt8))
 
 # A tool's export becomes one row per answer, with these columns beside the user's own.
 ANNOTATOR = "__annotator__"
@@ -39,7 +44,7 @@ class Grid:
     """For messages: the path, or which DataFrame."""
     stem: str
     format: str
-    frame: pl.DataFrame
+    cells: Columns
     own_id: str | None = None
     """The column that the format keeps the user's id in."""
     path: str | None = None
@@ -63,22 +68,41 @@ class Grid:
     """For a table that could be read in several ways: the grid that the options ask for."""
 
     @property
+    def frame(self) -> pl.DataFrame:
+        """All of it, read into memory."""
+        return self.cells.whole()
+
+    @frame.setter
+    def frame(self, frame: pl.DataFrame) -> None:
+        self.cells = Columns(frame)
+
+    @property
+    def height(self) -> int:
+        return self.cells.height
+
+    @property
     def is_export(self) -> bool:
-        return ANNOTATOR in self.frame
+        return ANNOTATOR in self.cells
 
     @property
     def columns(self) -> list[str]:
         """The user's own columns."""
-        return [column for column in self.frame.columns if column not in INTERNAL]
+        return [column for column in self.cells.columns if column not in INTERNAL]
 
     def text(self, column: str) -> pl.Series:
-        return self.frame[column].cast(pl.String)
+        return self.cells[column].cast(pl.String)
+
+    def lazy_text(self, column: str) -> Column:
+        return self.cells.column(column).as_text()
 
     def sample(self, column: str, size: int = 1000) -> list[str]:
         """Filled cells from all over a column."""
-        filled = self.frame[column].drop_nulls()
+        filled = self.cells.column(column).spread()
         spread = filled.gather_every(max(1, len(filled) // size)).cast(pl.String)
         return [cell for cell in spread.to_list() if cell.strip()]
+
+    def add(self, *columns: pl.Series) -> None:
+        self.cells = self.cells.with_columns(map(Column.of, columns))
 
     def respell(self, names: Iterable[str]) -> None:
         """Give a format's own columns the spelling that the format has for them."""
@@ -86,7 +110,7 @@ class Grid:
 
     def find(self, name: str) -> str | None:
         """The column that the user means, whatever its case and spacing."""
-        if name in self.frame:
+        if name in self.cells:
             return name
         key = name_key(name)
         matches = [column for column in self.columns if name_key(column) == key]
@@ -98,7 +122,7 @@ def text_grid(
     stem: str,
     format: str,
     header: Sequence[str | None],
-    body: pl.DataFrame,
+    body: pl.DataFrame | Columns,
     sparse: SparseColumns | None = None,
 ) -> Grid:
     """A grid from a header and rows of text: names tidied, empty rows counted and removed."""
@@ -112,15 +136,19 @@ def text_grid(
         while column in names or column in INTERNAL:
             column = f"{column} ({position})"
         names[column] = None
-    body.columns = list(names)
-    check_cell_sizes(name, body)
-    is_empty = pl.Series([False]) if sparse else _empty_rows(body, header)
-    n_empty = int(is_empty.sum())
-    frame = body.filter(~is_empty) if n_empty else body
-    grid = Grid(name, stem, format, frame, n_empty=n_empty, repeated_columns=repeated)
-    grid.sparse, grid.blank_rows = sparse or {}, is_empty.arg_true().to_list() if n_empty else []
-    if format in ("CSV", "TSV", "Excel") and _ends_in_totals(frame):
-        grid.frame, grid.n_empty = frame.head(-1), n_empty + 1
+    cells = (body if isinstance(body, Columns) else Columns(body)).renamed([*names])
+    check_cell_sizes(name, cells.held)
+    cells = cells.with_columns(
+        one.map(partial(_checked, name, one.name)) for one in cells.lazy.values()
+    )
+    blank = [] if sparse else _empty_rows(cells, header).tolist()
+    if blank:
+        cells = cells.at(np.delete(np.arange(cells.height, dtype=np.int32), blank))
+    grid = Grid(name, stem, format, cells, n_empty=len(blank), repeated_columns=repeated)
+    grid.sparse, grid.blank_rows = sparse or {}, blank
+    if format in ("CSV", "TSV", "Excel") and _ends_in_totals(cells):
+        grid.cells = cells.at(np.arange(cells.height - 1, dtype=np.int32))
+        grid.n_empty += 1
         grid.notes.append(f"{name}: the last row holds totals, and was left out.")
     return grid
 
@@ -138,11 +166,23 @@ def filled_in(frame: pl.DataFrame, sparse: SparseColumns, names: Sequence[str]) 
 
 
 def check_cell_sizes(name: str, frame: pl.DataFrame) -> None:
-    for column in frame.iter_columns():
-        if column.dtype == pl.String or column.dtype == RAW:
-            cells = column.str if column.dtype == pl.String else column.cat
-            if (cells.len_bytes() > limits.MAX_CELL_BYTES).any():
-                raise limits.cell_too_large(name, f"a value of column '{column.name}'")
+    for cells in frame.iter_columns():
+        _checked(name, cells.name, cells)
+
+
+def _checked(name: str, column: str, cells: pl.Series) -> pl.Series:
+    texts = distinct_texts(cells) if is_coded(cells) else cells
+    if texts.dtype == pl.String and (texts.str.len_bytes() > limits.MAX_CELL_BYTES).any():
+        raise limits.cell_too_large(name, f"a value of column '{column}'")
+    return cells
+
+
+def is_coded(cells: pl.Series | Column) -> bool:
+    return cells.dtype in (RAW, FEW)
+
+
+def distinct_texts(cells: pl.Series) -> pl.Series:
+    return cells.unique().cast(pl.String)
 
 
 def file_names(grids: Iterable[Grid]) -> str:
@@ -155,30 +195,39 @@ def no_rows(name: str) -> AnnotauditError:
     return AnnotauditError(f"{name} is empty: it has no rows of data. Check how it was saved.")
 
 
-def _ends_in_totals(frame: pl.DataFrame) -> bool:
-    if frame.height < 2 or frame.width < 2:
+def _ends_in_totals(cells: Columns) -> bool:
+    if cells.height < 2 or len(cells.columns) < 2:
         return False
-    first, *others = (cell or "" for cell in frame.row(-1))
+    first, *others = (cell or "" for cell in cells.gather(np.array([cells.height - 1])).row(0))
     is_titled = fold(first).rstrip(":") in ("total", "totals", "grand total")
     return is_titled and all(not cell.strip() or as_number(cell) is not None for cell in others)
 
 
-def _empty_rows(body: pl.DataFrame, header: Sequence[str | None]) -> pl.Series:
+def _empty_rows(body: Columns, header: Sequence[str | None]) -> Ints:
     """Blank rows, and the header again where files were pasted together."""
-    if not body.width:
-        return pl.Series(dtype=pl.Boolean)
-    titles = [(title or "").strip() for title in header]
-    # A look at the first cell rules out nearly every row.
-    first = pl.first().cast(pl.String).fill_null("")
-    is_suspect = (first < "!") | (first >= "\x7f") | (first == titles[0])
-    suspects = body.lazy().select(is_suspect).collect(engine="streaming").to_series()
-    if not suspects.any():
-        return suspects
-    cells = [pl.col(name).cast(pl.String).str.strip_chars().fill_null("") for name in body.columns]
-    is_empty = pl.all_horizontal(cell == "" for cell in cells)
-    if body.width > 1:
-        is_empty |= pl.all_horizontal(c == title for c, title in zip(cells, titles, strict=True))
-    return suspects.scatter(suspects.arg_true(), body.filter(suspects).select(is_empty).to_series())
+    if not body.columns:
+        return np.zeros(0, np.intp)
+    titles = {name: (title or "").strip() for name, title in zip(body.columns, header, strict=True)}
+
+    def is_suspect(cells: pl.Series) -> pl.Series:
+        text = pl.first().cast(pl.String).fill_null("")
+        is_odd = (text < "!") | (text >= "\x7f") | (text == titles[cells.name])
+        return cells.to_frame().select(is_odd).to_series()
+
+    # A look at one cell rules out nearly every row.
+    filled = (one.name for one in body.held if not one.has_nulls())
+    first = body.column(next(filled, body.columns[0]) if body.lazy else body.columns[0])
+    if is_coded(first) and not is_suspect(distinct_texts(first.whole())).any():
+        return np.zeros(0, np.intp)
+    rows = first.where(is_suspect)
+    is_blank, is_header = np.ones(len(rows), bool), np.full(len(rows), len(titles) > 1)
+    for column in sorted(body, key=lambda one: one.held is None) if len(rows) else ():
+        texts = column.gather(rows).cast(pl.String).str.strip_chars().fill_null("")
+        is_blank &= (texts == "").to_numpy()
+        is_header &= (texts == titles[column.name]).to_numpy()
+        kept = is_blank | is_header
+        rows, is_blank, is_header = rows[kept], is_blank[kept], is_header[kept]
+    return rows
 
 
 def header_position(rows: Sequence[Sequence[str | None]]) -> int | None:

@@ -1,30 +1,43 @@
 """Item ids as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Column
 from annotaudit.spelling import fold
+from annotaudit.stats.arrays import Ints
 from annotaudit.tabular import unguarded
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 _PADDING = " \t\r\n\u00a0\u200b\u2060\u3000\ufeff"
 GAP_MARKS = {"na", "n/a", "nan", "<na>", "null", "#n/a", "#nv", "\\n", "?", "-", ".", "missing"}
 """What programs and people write for no value, folded."""
 
 
-def clean_ids(ids: pl.Series) -> pl.Series:
-    """Without stray spaces, in one Unicode form, and 7 where pandas or Excel wrote 7.0."""
+def are_plain(ids: pl.Series) -> bool:
+    """Whether cleaning leaves them as they are."""
     cell = pl.first()
     is_ascii = cell.str.len_bytes() == cell.str.len_chars()
     endings = [cell.str.ends_with(ending) for ending in (" ", "\t", "\r", "\n", ".0", ".00")]
     is_plain = is_ascii & (cell >= "!") & ~pl.any_horizontal(endings)
-    if ids.to_frame().lazy().select(is_plain.all()).collect(engine="streaming").item():
+    return bool(ids.to_frame().select(is_plain.all()).item())
+
+
+def clean_ids(ids: pl.Series) -> pl.Series:
+    """Without stray spaces, in one Unicode form, and 7 where pandas or Excel wrote 7.0."""
+    if are_plain(ids):
         return ids
     ids = ids.str.strip_chars(_PADDING).str.normalize("NFC").replace("", None)
     if ids.str.contains(r"^-?[0-9]+(\.0+)?$|^(?:NA|nan|NaN|null|None)$").all():
         return ids.str.replace(r"\.0+$", "")
     return ids
+
+
+def cleaned(ids: Column) -> Column:
+    """They stay in their file unless some need cleaning."""
+    return ids if all(ids.each(are_plain)) else Column.of(clean_ids(ids.whole()))
 
 
 def is_missing(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
@@ -46,7 +59,37 @@ def loose_ids(ids: pl.Series) -> pl.Series:
     return unguarded(ids).str.replace(r"^0+([0-9]+)$", "$1").str.to_lowercase()
 
 
-def has_repeats(ids: pl.Series) -> bool:
-    # Sorting hashes takes a fraction of the time and memory of a hash table of the ids.
-    hashes = np.sort(ids.hash().to_numpy())
-    return bool((hashes[1:] == hashes[:-1]).any()) and ids.n_unique() < len(ids)
+def hashes(columns: Iterable[Column]) -> Ints:
+    """Of each row. Sorting these takes a fraction of the time and memory of a hash table."""
+    first, *others = columns
+    found = first.values(pl.Series.hash, np.uint64)
+    for column in others:
+        found *= _ODD
+        found += column.values(pl.Series.hash, np.uint64)
+    return found
+
+
+def repeated(numbers: Ints) -> Ints:
+    """Each further copy of a number. It sorts them in place."""
+    numbers.sort()
+    return numbers[1:][numbers[1:] == numbers[:-1]]
+
+
+def n_distinct(numbers: Ints) -> int:
+    numbers.sort()
+    return len(numbers) - int(np.count_nonzero(numbers[1:] == numbers[:-1]))
+
+
+def has_repeats(ids: Column) -> bool:
+    return n_distinct(hashes([ids])) < len(ids)
+
+
+def rows_that_may_repeat(ids: Column) -> Ints:
+    """Those whose hash another row has too."""
+    again = repeated(hashes([ids]))
+    if len(again) > len(ids) / 4:
+        return np.arange(len(ids))
+    known = pl.Series(again).implode()
+    return (
+        ids.where(lambda cells: cells.hash().is_in(known)) if len(again) else np.zeros(0, np.intp)
+    )

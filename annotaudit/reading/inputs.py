@@ -47,11 +47,20 @@ def list_inputs(data: Data) -> list[Any]:
 
 def iter_grids(inputs: list[Any], batch_rows: int | None = None) -> Iterator[Grid]:
     """With `batch_rows`, a file that can be streamed comes as several grids of that many rows."""
+    sizes = [1, *(os.path.getsize(one) for one in inputs if _is_a_file(one))]  # noqa: PTH202
     for number, part in enumerate(inputs, 1):
         if isinstance(part, Path):
-            yield from read_file(part, batch_rows)
+            if not batch_rows:
+                progress.step(
+                    f"Reading {part.name}", *[len(inputs), number - 1] * (len(inputs) > 1)
+                )
+            yield from read_file(part, batch_rows, 0 if batch_rows else sum(sizes) / max(sizes))
         else:
             yield read_dataframe(part, dataframe_name(number, inputs))
+
+
+def _is_a_file(part: Any) -> bool:
+    return isinstance(part, Path) and os.path.isfile(part)  # noqa: PTH113 - never raises
 
 
 def dataframe_name(number: int, inputs: list[Any]) -> str:
@@ -63,13 +72,11 @@ def read_grids(inputs: list[Any]) -> list[Grid]:
     grids = list(iter_grids(inputs))
     for grid in grids:
         # An empty shard is harmless. Any other empty file was meant to hold something.
-        is_shard = any(
-            other.frame.height and other.frame.columns == grid.frame.columns for other in grids
-        )
-        if not grid.frame.height and (grid.is_export or not is_shard):
+        alike = (one for one in grids if one.height and one.cells.columns == grid.cells.columns)
+        if not grid.height and (grid.is_export or not any(alike)):
             raise no_rows(grid.name)
     name_failed_requests(grids)
-    return [grid for grid in grids if grid.frame.height]
+    return [grid for grid in grids if grid.height]
 
 
 def _expand(name: str) -> list[Path]:

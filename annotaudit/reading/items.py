@@ -33,10 +33,10 @@ def read_items(data: Data, study: Study) -> pl.DataFrame:
     joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
     columns = ItemColumns(layouts, joined, study)
     if not any(layout.task for layout in layouts):
-        return _with_text(columns.frame(None, {}), columns.text)
+        return _with_text(columns.of(None, {}).whole(), columns.text)
     tasks, frames = cut_runs(layouts, joined, study)[0], []
     for name in in_order(tasks):
-        frame = columns.frame(tasks[name].members(joined), tasks[name].rows)
+        frame = columns.of(tasks[name].members(joined), tasks[name].rows).whole()
         frames.append(frame.with_columns(pl.lit(name).alias(TASK)))
     return _with_text(pl.concat(frames, how="diagonal"), columns.text)
 
@@ -58,11 +58,11 @@ def iter_items(data: Data, study: Study, batch_rows: int) -> Iterator[pl.DataFra
     n_before = 0
     for grid in iter_grids(inputs, size):
         grid = reshaped(grid, study)
-        absent = [column for column in layout.grid.columns if column not in grid.frame]
+        absent = [column for column in layout.grid.columns if column not in grid.cells]
         grid.frame = grid.frame.with_columns(pl.lit(None, pl.String).alias(c) for c in absent)
         frame = grid.frame.cast(pl.String)
         if layout.id:
-            ids = checked_ids(Layout(grid, layout.id), study.missing, n_before)
+            ids = checked_ids(Layout(grid, layout.id), study.missing, n_before).whole()
         else:
             ids = pl.int_range(n_before, n_before + frame.height, dtype=pl.UInt32, eager=True)
         frame = frame.select(ids.alias(ITEM), pl.all())

@@ -55,7 +55,7 @@ class TaskBuilder:
         """One table, or one per label of a multi-label task. `scored` are a score file's labels."""
         members = task.members(self.joined)
         merger = Merger(self.layouts, self.joined, self.ledger, members)
-        items = self.columns.frame(members, task.rows)
+        items = self.columns.of(members, task.rows)
         groups = group_codes(items, self.study.group) if self.study.group else None
         table = TaskTable(name, (), items, (), self.columns.text, groups=groups)
         by_llm, parser = extractions(name, task.runs, merger, self.study, self.aliases, self.notes)

@@ -132,7 +132,9 @@ class Prompts:
 
     def table_job(self, task: TaskTable, *, named: bool = False) -> Job:
         text = {} if task.text_column is None else {"text": task.items[task.text_column]}
-        return self.job(task.name, task.items.with_columns(**text), task.labels, named=named)
+        return self.job(
+            task.name, task.items.whole().with_columns(**text), task.labels, named=named
+        )
 
     def covers(self, task: str, ids: pl.Series) -> Bools:
         """Which of a task's items have a prompt."""

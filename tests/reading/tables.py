@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.exporting.long_table import long_table
+from annotaudit.exporting import long_table as exporting
 from annotaudit.reading import read_dataset
 from annotaudit.study import Study
 
@@ -51,3 +52,7 @@ def lines(*records):
 def given(dataset, annotator, task=None):
     """One annotator's labels or <status>es, in the order of the items."""
     return [label for (_, who), label in answers(dataset, task).items() if who == annotator]
+
+
+def long_table(dataset):
+    return pl.concat(exporting.long_table(dataset))

@@ -4,8 +4,7 @@ import zipfile
 
 import pytest
 
-from annotaudit.exporting.long_table import long_table
-from tests.reading.tables import FORMATS, answers, lines, read, refusal, roles
+from tests.reading.tables import FORMATS, answers, lines, long_table, read, refusal, roles
 
 EXPECTED = json.loads((FORMATS / "expected.json").read_text())
 REASONS = json.loads((FORMATS / "expected_null_reasons.json").read_text())

@@ -7,10 +7,9 @@ import random
 import pytest
 
 from annotaudit.errors import AnnotauditError
-from annotaudit.exporting.long_table import long_table
 from annotaudit.reading import read_dataset
 from annotaudit.study import Study
-from tests.reading.tables import EDGE_CASES, FORMATS
+from tests.reading.tables import EDGE_CASES, FORMATS, long_table
 
 N_RUNS = int(os.environ.get("ANNOTAUDIT_FUZZ_RUNS", "15"))
 FILES = sorted(path for path in FORMATS.rglob("*.*") if not path.name.startswith("expected"))

@@ -18,7 +18,7 @@ from annotaudit.schema.result import ERROR_COLUMNS, MOST_ERRORS, Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.patterns import totals
 from annotaudit.stats.rules import VERIFIED
-from annotaudit.table import ITEM, MISSING, TIE
+from annotaudit.table import ITEM, MISSING, TIE, item_ids, item_texts
 
 # For the result: the judged candidate's errors, in a task and in all; then the other items.
 _MOST_JUDGED, _MOST_JUDGED_IN_ALL = 2000, 6000
@@ -132,9 +132,16 @@ def _draw(context: Context, cells: list[_Cells], quotas: list[Ints]) -> tuple[In
     for one, quota in zip(cells, quotas, strict=True):
         enough = (quota + 4 * np.sqrt(quota) + 8) * (quota > 0) / np.maximum(one.counts, 1)
         np.maximum(reach, enough.astype(np.float32)[one.of_pattern], out=reach)
-    lots = _lots(context, context.task.items[ITEM])
-    rows = np.flatnonzero(lots < (reach * 2.0**64)[patterns.of_item])
-    rows = rows[np.argsort(lots[rows])]
+    limits = reach * 2.0**64
+
+    def drawn(ids: pl.Series, rows: Ints) -> tuple[Ints, Ints]:
+        lots = _lots(context, ids)
+        is_drawn = lots < limits[patterns.of_item[rows]]
+        return rows[is_drawn], lots[is_drawn]
+
+    found = item_ids(context.task).at_each((reach > 0)[patterns.of_item], drawn)
+    rows, lots = map(np.concatenate, zip(*found, strict=True))
+    rows = rows[np.argsort(lots)]
     chosen, pattern = [], patterns.of_item[rows]
     for one, quota in zip(cells, quotas, strict=True):
         cell = one.of_pattern[pattern]
@@ -157,7 +164,7 @@ def _rows_to_show(measured: Measured, drawn: Ints, chosen: list[_Chosen], n_judg
 
     def in_order(rows: Ints) -> Ints:
         rows = np.unique(rows)
-        return rows[np.argsort(_lots(context, context.task.items[ITEM].gather(rows)))]
+        return rows[np.argsort(_lots(context, item_ids(context.task).gather(rows)))]
 
     is_spare = ~_is_wrong(context, judged.annotator, context.patterns.of_item[drawn])
     spare = [one.among(is_spare) for one in others]
@@ -202,11 +209,11 @@ def _frame(measured: Measured, wrong: dict[str, Ints], longest: int) -> pl.DataF
         raw = raw.zip_with(raw.ne_missing(label), text)
     if context.study.examples and table.text_column:
         distinct, places = np.unique(rows, return_inverse=True)
-        texts = table.items[table.text_column].gather(distinct).cast(pl.String)
+        texts = item_texts(table).gather(distinct)
         text = shortened(texts, longest).gather(places)
     columns = (
         pl.Series([table.name]).new_from_index(0, len(rows)),
-        table.items[ITEM].gather(rows).cast(pl.String),
+        item_ids(table).gather(rows).cast(pl.String),
         pl.Series([*wrong]).gather(np.repeat(range(len(wrong)), [*map(len, wrong.values())])),
         named(context.patterns.reference[of_item[rows]]),
         label,
@@ -278,7 +285,7 @@ def _about_items(context: Context, rows: Ints) -> Iterator[dict[str, Any]]:
     table = context.task
 
     def cells(column: str) -> pl.Series:
-        return table.items[column].gather(rows).cast(pl.String)
+        return table.items.column(column).gather(rows).cast(pl.String)
 
     texts = cells(table.text_column) if table.text_column else _nulls(len(rows))
     lengths = texts.str.len_chars().fill_null(0).to_numpy().astype(np.intp)

@@ -144,7 +144,7 @@ def scored_items(
     task: TaskTable, scores: Scores, reference: Ints, strata: Ints | None
 ) -> ScoredItems:
     """The scored items as the statistics take them, in an order that the file's has no part in."""
-    ids = task.items[ITEM].gather(scores.rows)
+    ids = task.items.column(ITEM).gather(scores.rows)
     if ids.dtype == pl.String:
         order = ids.arg_sort().to_numpy()
     else:

@@ -87,12 +87,17 @@ def _sources(task: TaskTable, names: set[str]) -> Iterator[tuple[str, Any]]:
     for column in task.items.columns:
         match = _SOURCE.fullmatch(name_key(column))
         if match and match[1] in (None, "final_", f"{name_key(task.name)}_"):
-            values = task.items[column].cast(pl.String).str.strip_chars().str.to_lowercase()
-            if values.count() and values.drop_nulls().is_in([*LABEL_SOURCES, ""]).all():
+            values = task.items.column(column).map(_tidied)
+            are_sources = (own.drop_nulls().is_in([*LABEL_SOURCES, ""]) for own in values.blocks())
+            if all(map(pl.Series.all, are_sources)) and values.whole().count():
                 found = True
-                yield match[1] or "", values.fill_null("").to_numpy()
+                yield match[1] or "", values.whole().fill_null("").to_numpy()
     if not found and len(names & _EXPORTED_TOO) > 1:
         yield "", np.full(task.n_items, "")
+
+
+def _tidied(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase()
 
 
 def _repeats(codes: Ints, llm: Answers, rows: Bools) -> bool:

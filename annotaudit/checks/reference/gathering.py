@@ -12,6 +12,7 @@ from annotaudit.checks.reference.patterns import Patterns, find_patterns
 from annotaudit.checks.reference.pool import Rows, filled_by_checking, pool_of
 from annotaudit.checks.reference.regions import Regions, Which, clustered_by, find_regions
 from annotaudit.checks.reference.splits import CONFIDENCE, POSITION
+from annotaudit.columns import Column
 from annotaudit.errors import listed
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
@@ -157,10 +158,12 @@ def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:
     if is_stated:
         columns = [one for one in columns if one.name != ITEM and not _counts_rows(one)]
     else:
-        columns.append(pl.int_range(1, task.n_items + 1, eager=True).alias(POSITION))
+        columns.append(
+            Column.of(pl.int_range(1, task.n_items + 1, dtype=pl.Int32, eager=True).alias(POSITION))
+        )
     # A partial rerun takes the checked items first, so it has no fair set to compare them with.
     for scores in [one for one in task.scores if len(one.rows) == task.n_items][:1]:
-        columns.append(pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1)))
+        columns.append(Column.of(pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1))))
     checked, frame = patterns.reached[patterns.of_item], evidence.coverage.frame[patterns.of_item]
     return Rows(columns, checked, _strata(found)), frame
 
@@ -172,7 +175,7 @@ def _strata(found: Gathered) -> Ints:
     )
 
 
-def _counts_rows(column: pl.Series) -> bool:
+def _counts_rows(column: Column) -> bool:
     """A saved index is the position under another name."""
     steps = column.head(1000).cast(pl.Int64, strict=False).diff().tail(-1)
     return bool((steps == 1).fill_null(False).all())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Column
 from annotaudit.stats.arrays import Bools, Floats, Ints
 
 _MOST_CHECKED, _MOST_UNCHECKED = 2000, 4000
@@ -15,7 +16,7 @@ _STRAY_SHARE = 0.1
 class Rows(NamedTuple):
     """Every array has an entry per item."""
 
-    columns: list[pl.Series]
+    columns: list[Column]
     checked: Bools
     strata: Ints
     """What the models' labels already explain of the choice."""

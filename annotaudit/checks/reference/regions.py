@@ -87,7 +87,7 @@ def _split(
     if best is None or best.surprise < np.log(len(splits) / level):
         return None
     inside, column = part.every.copy(), next(c for c in rows.columns if c.name == best.column)
-    inside[part.every] = best.holds(column.filter(part.every))
+    inside[part.every] = column.filter(part.every).values(best.holds, bool)
     sides = [
         _Part(part.among & own, own, (*part.path, side))
         for own, side in ((inside, best.inside), (part.every & ~inside, best.outside))

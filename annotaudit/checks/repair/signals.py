@@ -7,9 +7,10 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.repair.text import TextModel
+from annotaudit.columns import Column
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.logit import Features, Priors
-from annotaudit.table import Scores, has_ids, item_keys, key_order
+from annotaudit.table import Scores, has_ids, item_keys, item_texts, key_order
 
 _MOST_FITTED_TEXTS = 20_000
 # An audit's rerun scores the checked items alone, and what it shows there holds nowhere else.
@@ -32,7 +33,7 @@ class Signals:
         self.texts = self.copies = None
         self._text_model: TextModel | None = None
         if task.text_column is not None:
-            self.texts = task.items[task.text_column].cast(pl.String).fill_null("")
+            self.texts = item_texts(task).filled
             self.copies = _copies(self.texts, self.order)
         if with_text:
             self._learn_texts()
@@ -92,15 +93,27 @@ def _canonical_order(context: Context) -> Ints:
         keys.append(np.zeros(task.n_items))
         keys[-1][scores.rows] = scores.values[:, -1] - scores.values[:, 0]
     if task.text_column is not None:
-        keys.append(item_keys(task).rank("dense").to_numpy())
+        keys.append(_ranks(item_keys(task)))
     return np.lexsort(keys)
 
 
-def _copies(texts: pl.Series, order: Ints) -> Ints:
+def _ranks(texts: Column) -> Ints:
+    ranks, start = np.empty(len(texts), np.uint32), 0
+    for rows, cells in texts.in_order():
+        ranks[rows] = cells.rle_id().to_numpy() + start
+        start += len(rows)
+    return ranks
+
+
+def _copies(texts: Column, order: Ints) -> Ints:
     """A number per item, shared by those whose texts differ only in case and outer spaces."""
-    keys = texts.gather(order).str.strip_chars().str.to_lowercase().alias("text").to_frame()
-    first = pl.col("index").min().over("text")
-    own = keys.with_row_index().select(pl.when(pl.col("text") == "").then("index").otherwise(first))
+
+    def hashed(cells: pl.Series) -> pl.Series:
+        return cells.str.strip_chars().str.to_lowercase().hash()
+
+    keys = pl.DataFrame({"text": texts.values(hashed, np.uint64)[order]}).with_row_index()
+    is_blank = pl.col("text") == pl.lit(hashed(pl.Series([""]))[0], pl.UInt64)
+    own = keys.select(pl.when(is_blank).then("index").otherwise(pl.col("index").min().over("text")))
     copies = np.empty(len(order), np.int64)
     copies[order] = np.unique(own.to_series().to_numpy(), return_inverse=True)[1]
     return copies

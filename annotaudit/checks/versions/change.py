@@ -1,7 +1,6 @@
 """The labels under audit against their baseline."""
 
 import numpy as np
-import polars as pl
 
 from annotaudit.checks.context import Context, units_of
 from annotaudit.checks.measures.error_table import shortened
@@ -13,7 +12,7 @@ from annotaudit.stats.arrays import Bools, Floats, Ints
 from annotaudit.stats.correction import interval_of
 from annotaudit.stats.patterns import distinct_rows
 from annotaudit.stats.versions import Cells, Figures, paired_figures
-from annotaudit.table import ABSENT, ITEM, MISSING
+from annotaudit.table import ABSENT, MISSING, item_ids, item_texts
 
 _MOST_EXAMPLES = 50
 _LONGEST_TEXT = 500
@@ -134,18 +133,19 @@ def _examples(context: Context, rows: Ints, old: Ints, new: Ints) -> tuple[Chang
     task, names = context.task, (*context.task.labels, None)
     if not context.study.examples:
         return ()
-    texts = task.items[task.text_column][rows].cast(pl.String) if task.text_column else None
+    texts = item_texts(task).gather(rows) if task.text_column else None
     truth = context.patterns.reference[context.patterns.of_item[rows]]
     return tuple(
         ChangedItem(
-            item=str(task.items[ITEM][row]),
+            item=str(item),
             text=text,
             reference=task.labels[code],
             before=names[old[row]],
             after=names[new[row]],
         )
-        for row, code, text in zip(
+        for row, item, code, text in zip(
             rows.tolist(),
+            item_ids(task).gather(rows),
             truth,
             [None] * len(rows) if texts is None else shortened(texts, _LONGEST_TEXT),
             strict=True,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import id_name
-from annotaudit.table import ITEM, Dataset, TaskTable, has_ids, item_keys
+from annotaudit.table import ITEM, Dataset, TaskTable, has_ids, item_keys, item_texts
 from annotaudit.tabular import unguarded
 
 MARKED_SKIP = "(skipped)"
@@ -226,9 +227,9 @@ def _moved_texts(task: TaskTable, texts: pl.Series, ids: pl.Series) -> dict[int,
 
     None where several items have that text, or none has although others have moved.
     """
-    items = task.items.select(
-        id=ITEM, text=pl.col(task.text_column or "").cast(pl.String)
-    ).with_row_index("row")
+    items = pl.DataFrame({"id": task.items[ITEM], "text": item_texts(task).whole()}).with_row_index(
+        "row"
+    )
     lines = pl.DataFrame({"id": ids, "shown": texts}).with_row_index("line").drop_nulls()
     pairs = lines.join(items, on="id", how="left").with_columns(letters(pl.col("shown", "text")))
     differing = pairs.filter(pl.col("shown").ne_missing(pl.col("text")) & (pl.col("shown") != ""))
@@ -252,9 +253,10 @@ class ItemFinder:
         )
         column = next(filter(None, map(sheet.find, names)), sheet.columns[0])
         self._ids = clean_ids(unguarded(sheet.text(column)))
-        ids = task.items[ITEM].cast(pl.String)
-        rows = ids.is_in(self._ids.drop_nulls().implode()).arg_true()
-        self._by_id = dict(zip(ids.gather(rows), rows, strict=True))
+        ids, listed_ids = task.items.column(ITEM).as_text(), self._ids.drop_nulls().implode()
+        rows = ids.where(lambda cells: cells.is_in(listed_ids))
+        self._by_id = dict(zip(ids.gather(rows), rows.tolist(), strict=True))
+        self._keys.gather(rows)  # at once, and not for each line
         self._task, self._sheet, self._may_edit = task, sheet, study.allow_edited_text
         self._shown = _shown_texts(task, sheet)
         self._moved: dict[int, int | None] = {}
@@ -271,7 +273,7 @@ class ItemFinder:
 
     @cached_property
     def _by_print(self) -> dict[str, int]:
-        return {one: at for at, one in enumerate(layout.fingerprints(self._keys))}
+        return {one: at for at, one in enumerate(layout.fingerprints(chain(*self._keys.blocks())))}
 
     def row(self, line: int, fingerprint: str | None) -> int | None:
         if line in self._moved:
@@ -294,8 +296,8 @@ class ItemFinder:
         """Of these lines, those whose row has another text."""
         if self._shown is None or not rows:
             return []
-        lines, texts = list(rows), self._task.items[self._task.text_column or ""]
-        return [lines[at] for at in changed(self._shown.gather(lines), texts[list(rows.values())])]
+        lines, texts = list(rows), item_texts(self._task).gather([*rows.values()])
+        return [lines[at] for at in changed(self._shown.gather(lines), texts)]
 
     def changed_lines(self) -> list[int]:
         """Among those found so far."""
@@ -313,7 +315,7 @@ class ItemFinder:
         """Of the rows found so far, those whose text is shared, once row numbers mean nothing."""
         if self._has_ids or not self._have_moved:
             return [line for line, row in self._moved.items() if row is None]
-        is_repeated = self._keys.is_duplicated()
+        is_repeated = self._keys.whole().is_duplicated()
         # Copies that were dropped from the data still show in the sheet.
         claims = Counter(row for _, row in {(self._ids[at], r) for at, r in self._found.items()})
         return [line for line, row in self._found.items() if is_repeated[row] or claims[row] > 1]

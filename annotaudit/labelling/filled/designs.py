@@ -33,7 +33,6 @@ from annotaudit.table import (
     TaskTable,
     a_human_label,
     item_keys,
-    key_order,
 )
 
 # Labels with no sheet's code follow a design if nearly all of the new ones are its items.
@@ -104,10 +103,9 @@ def _used(
 ) -> Iterator[_Used]:
     if not designs or not 0 < checked.mean() < 1:
         return
-    order = key_order(task)
     for name, (path, design) in designs.items():
         for pool in (pool for pool in design.pools if task.name in pool.tasks and not pool.fixed):
-            states = states_in(pool, task, order)
+            states = states_in(pool, task)
             if states is None:
                 continue
             # Labels that followed their texts to other row numbers are not the drawn rows'.

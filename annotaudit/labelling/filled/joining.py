@@ -120,7 +120,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
             f"{listed(task.name for task in dataset.tasks)}. Pass the files, --id and --text that "
             "the sheet was drawn with."
         )
-    n_blank, n_lost = sheet.frame.height - len(labelled), len(labelled - matched)
+    n_blank, n_lost = sheet.height - len(labelled), len(labelled - matched)
     note = f"{sheet.name}: {len(matched):,} rows have labels"
     note += f", and {n_blank:,} are still blank." if n_blank else "."
     if n_lost > n_ambiguous:
@@ -135,7 +135,7 @@ def _with_account(dataset: Dataset, sheet: Grid, cells: Sequence[Cell], is_alone
     entry = LedgerEntry(
         file=sheet.name,
         format=sheet.format,
-        n_read=sheet.frame.height + sheet.n_empty + sheet.n_superseded,
+        n_read=sheet.height + sheet.n_empty + sheet.n_superseded,
         n_matched=len(matched),
         n_unmatched=n_lost,
         n_duplicated=0,
@@ -219,6 +219,6 @@ def without_sheet_names(study: Study, sheets: Sequence[Grid], others: Sequence[G
 def _names(sheets: Sequence[Grid], study: Study) -> Iterator[str]:
     for sheet in sheets:
         yield from sheet.columns
-        for column in sheet.frame.columns:
+        for column in sheet.cells.columns:
             if column in (ANNOTATOR, study.annotator) or annotator_rank(column) is not None:
                 yield from sheet.text(column).drop_nulls().unique()

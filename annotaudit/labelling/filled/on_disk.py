@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import not_ours
 from annotaudit.labelling import sheet_columns as layout
@@ -39,7 +40,7 @@ def unless_blank(path: Path, tasks: Sequence[TaskTable]) -> str | None:
 def _is_coded(grid: Grid) -> bool:
     """Tasks for Label Studio have their columns under `data`."""
     rows = grid.frame.rename({f"data.{layout.CODE}": layout.CODE}, strict=False)
-    return layout.is_ours(replace(grid, frame=rows))
+    return layout.is_ours(replace(grid, cells=Columns(rows)))
 
 
 def _is_filled(sheet: Grid, tasks: Sequence[TaskTable]) -> bool:

@@ -14,7 +14,7 @@ from annotaudit.phrases import count
 from annotaudit.schema.design import Pool
 from annotaudit.stats.arrays import Ints
 from annotaudit.stats.significance import binomial_tail
-from annotaudit.table import Dataset, key_order
+from annotaudit.table import Dataset
 
 _LEVEL = 0.001
 # People do drop an odd row that they met on the sheet.
@@ -31,7 +31,7 @@ def refuse_thinned_samples(dataset: Dataset, designs: Designs, lost: Sequence[Ce
             pools = (pool for pool in design.pools if task.name in pool.tasks)
             if (n := n_labelled[name, task.name]) < _FEWEST or (pool := next(pools, None)) is None:
                 continue
-            states = states_in(pool, task, key_order(task))
+            states = states_in(pool, task)
             if states is not None and _is_no_chance(pool, states[states != ADDED], n):
                 sheet = next(file for key, file in gone.items() if key[0] == name)
                 raise AnnotauditError(

@@ -13,7 +13,7 @@ from annotaudit.reading.names import column_role
 from annotaudit.spelling import name_key, words
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
-from annotaudit.table import ITEM, Dataset, has_ids
+from annotaudit.table import ITEM, Dataset, has_ids, item_keys
 
 _OF_AN_ANSWER = {"confidence", "prob", "probs", "probability", "logprob", "logprobs", "logit"}
 _OF_AN_ANSWER |= {"logits", "reasoning", "rationale"}
@@ -68,7 +68,7 @@ class Items:
             if rows:
                 # The key must last when the data's rows move.
                 task, row = next((self.tasks[name], row) for name, row in rows.items())
-                known_by = (fingerprint, task.items[ITEM][row] if has_ids(task) else item_id, *rows)
+                known_by = (fingerprint, item_keys(task)[row] if has_ids(task) else item_id, *rows)
                 key = blake2b(repr(known_by).encode(), digest_size=8).hexdigest()
                 found.setdefault(key, Item(key, [], rows)).lines.append(line)
         # Two datasets often share ids such as 1, 2 and 3, and a sheet's usual name.
@@ -88,13 +88,13 @@ class Items:
         copied = (
             name
             for name in task.items.columns
-            if heading(name) in sheet.frame and name not in ids and not _hints(name, self._study)
+            if heading(name) in sheet.cells and name not in ids and not _hints(name, self._study)
         )
         return list(dict.fromkeys(filter(None, [task.text_column, *self._show, *copied])))
 
     def texts(self, item: Item, columns: Sequence[str]) -> list[tuple[str, str]]:
         """With nothing to read, the id, by which people can look the item up."""
         task, row = next((self.tasks[name], row) for name, row in item.rows.items())
-        cells = ((name, task.items[name][row]) for name in columns if name in task.items)
+        cells = ((name, task.items.column(name)[row]) for name in columns if name in task.items)
         read = [(name, str(cell)) for name, cell in cells if cell is not None and str(cell).strip()]
-        return read or [("id" if has_ids(task) else layout.ROW, str(task.items[ITEM][row]))]
+        return read or [("id" if has_ids(task) else layout.ROW, str(task.items.column(ITEM)[row]))]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.files import sole_writer, write_files
 from annotaudit.labelling import sheet_columns as layout
@@ -29,7 +30,7 @@ class SheetFile:
         """From --until-pass, whose samples and reviews people must not tell apart."""
         self._content = b""
         self._threads = threading.Lock()
-        self.grid = Grid(str(path), path.stem, "CSV", pl.DataFrame())
+        self.grid = Grid(str(path), path.stem, "CSV", Columns(pl.DataFrame()))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -61,7 +62,7 @@ class SheetFile:
 
     def write(self, rows: pl.DataFrame, choices: Mapping[str, tuple[str, ...]]) -> None:
         self._store(spreadsheet(rows, choices, self.path))
-        self.grid = replace(self.grid, frame=rows)
+        self.grid = replace(self.grid, cells=Columns(rows))
 
     def origin(self) -> tuple[str, str]:
         """The sheet's purpose, and the id of its design."""
@@ -100,7 +101,7 @@ class SheetFile:
         if grid.format != "Excel":
             names = unguarded(pl.Series(rows.columns))
             rows = pl.DataFrame(dict(zip(names, map(unguarded, rows), strict=True)))
-        grid = replace(grid, frame=rows)
+        grid = replace(grid, cells=Columns(rows))
         grid.respell(layout.OWN_COLUMNS)
         return grid
 

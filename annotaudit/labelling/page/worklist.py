@@ -72,7 +72,7 @@ class Worklist:
         self._use(self.dataset)
         with self.current():
             self._read_values = self._other_values()
-            if self.first == self.person and self.rows.columns != self.file.grid.frame.columns:
+            if self.first == self.person and self.rows.columns != self.file.grid.cells.columns:
                 # Whoever comes next must find the first place taken.
                 self.write(self.rows)
 

@@ -11,7 +11,7 @@ from annotaudit.labelling.design import DRAWN, fixed_labels, saved_items, states
 from annotaudit.schema.design import Design, Fixed, Pool, Stratum
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
-from annotaudit.table import Check, TaskTable, item_keys, key_order
+from annotaudit.table import Check, TaskTable, key_order
 
 
 def check_pool(task: TaskTable, check: Check) -> Pool:
@@ -29,7 +29,7 @@ def check_pool(task: TaskTable, check: Check) -> Pool:
             )
             for at, n in enumerate(sizes)
         ),
-        **saved_items(item_keys(task).gather(rows), (3 * check.ranks + DRAWN * check.drawn)[rows]),
+        **saved_items(task, (3 * check.ranks + DRAWN * check.drawn)[rows]),
         fixed=Fixed(
             level=check.level,
             names=task.labels,
@@ -42,7 +42,7 @@ def last_check(designs: Sequence[Design], task: TaskTable) -> Check | None:
     """`designs` are in the order of their rounds."""
     pools = (pool for one in reversed(designs) for pool in one.pools if task.name in pool.tasks)
     pool = next((pool for pool in pools if pool.fixed), None)
-    if not (pool and pool.fixed) or (states := states_in(pool, task, key_order(task))) is None:
+    if not (pool and pool.fixed) or (states := states_in(pool, task)) is None:
         return None
     ranks, sizes = np.maximum(states // 3, -1), [stratum.n_items for stratum in pool.strata]
     now = [task.labels.index(name) if name in task.labels else -1 for name in pool.fixed.names]

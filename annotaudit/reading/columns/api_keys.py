@@ -1,11 +1,14 @@
 """Providers quote an API key in their errors, and scripts save those errors beside the labels."""
 
 import re
+from functools import partial, reduce
+from operator import or_
 
 import polars as pl
 
+from annotaudit.columns import Column, Columns
 from annotaudit.reading import names
-from annotaudit.reading.grid import ANSWER, RAW, Grid
+from annotaudit.reading.grid import ANSWER, RAW, Grid, distinct_texts, is_coded
 from annotaudit.spelling import name_key
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
@@ -41,35 +44,48 @@ _OF_AN_ERROR = (
 )
 
 
-def hide_keys(grid: Grid, frame: pl.DataFrame, study: Study) -> pl.DataFrame:
+def hide_keys(grid: Grid, cells: Columns, study: Study) -> Columns:
     """In a model's answers, and elsewhere in the cells that read as an error. Ids stay whole."""
     ids = set(map(name_key, [*id_columns(study), grid.own_id or ""]))
     answers = set(map(name_key, [ANSWER, *study.llm, study.label or ""]))
-    texts = pl.col(pl.String).str.len_bytes().max(), pl.col(RAW).cat.len_bytes().max()
-    longest = frame.select(texts)
+    texts = pl.col(pl.String).str.len_bytes().max()
+    short = {own.name for own in cells.held.select(texts) if (own.item() or 0) <= _SHORTEST}
     changed = []
-    for name in [own.name for own in longest if (own.item() or 0) > _SHORTEST]:
+    for name in [name for name in cells.columns if name not in short]:
+        column = cells.column(name)
         if name_key(name) in ids or names.id_rank(name) is not None:
             continue
-        column = frame[name]
-        cells = column.unique().cast(pl.String) if column.dtype == RAW else column
-        if name_key(name) in answers or _holds_replies(name):
-            cells = _matching(cells, f"{_KEY}|{_UNMARKED}").unique()
-            new = {cell: without_keys(cell) for cell in cells}
-            for error in cells.filter(cells.str.contains(_OF_AN_ERROR)):
-                new[error] = re.sub(_UNMARKED, HIDDEN, new[error])
-        else:
-            errors = _matching(_matching(_matching(cells, *_HINTS), _KEY), _OF_AN_ERROR)
-            new = {cell: without_keys(cell) for cell in errors.unique()}
-        if new := {cell: own for cell, own in new.items() if own != cell}:
-            changed.append(column.cast(pl.String).replace(new).cast(column.dtype))
-    return frame.with_columns(changed) if changed else frame
+        if is_coded(column):
+            column = Column.of(distinct_texts(column.whole()))
+        if column.dtype == pl.String:
+            find = _in_replies if name_key(name) in answers or _holds_replies(name) else _in_errors
+            new = {
+                old: own for found in column.each(find) for old, own in found.items() if own != old
+            }
+            changed += [cells.column(name).map(partial(_replaced, new))] if new else []
+    return cells.with_columns(changed)
+
+
+def _in_replies(cells: pl.Series) -> dict[str, str]:
+    cells = _matching(cells, f"{_KEY}|{_UNMARKED}").unique()
+    new = {cell: without_keys(cell) for cell in cells}
+    for error in _matching(cells, _OF_AN_ERROR):
+        new[error] = re.sub(_UNMARKED, HIDDEN, new[error])
+    return new
+
+
+def _in_errors(cells: pl.Series) -> dict[str, str]:
+    errors = _matching(_matching(_matching(cells, *_HINTS), _KEY), _OF_AN_ERROR)
+    return {cell: without_keys(cell) for cell in errors.unique()}
 
 
 def _matching(cells: pl.Series, *patterns: str) -> pl.Series:
-    """Those with any of the patterns. This engine searches on every core."""
-    has_one = pl.any_horizontal(map(pl.col("cell").str.contains, patterns))
-    return cells.to_frame("cell").lazy().filter(has_one).collect(engine="streaming")["cell"]
+    """Those with any of the patterns."""
+    return cells.filter(reduce(or_, map(cells.str.contains, patterns))) if len(cells) else cells
+
+
+def _replaced(new: dict[str, str], cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).replace(new).cast(RAW if is_coded(cells) else pl.String)
 
 
 def without_keys(text: str) -> str:

@@ -141,7 +141,7 @@ def _assign_wide(
 def _assign_uploaded(layouts: list[Layout], study: Study) -> None:
     """A model's labels that were uploaded to a labelling tool with the items."""
     for layout in layouts:
-        if layout.grid.is_export and layout.grid.frame[QUESTION].n_unique() == 1:
+        if layout.grid.is_export and layout.grid.cells[QUESTION].n_unique() == 1:
             layout.answers = [
                 AnswerColumn(column, column, role)
                 for column, role in _by_name(layout, study, is_long=False).items()
@@ -272,7 +272,7 @@ def _as_options(layouts: list[Layout]) -> dict[str, Any]:
         for answer in layout.answers:
             counts[answer.role][answer.annotator] += 1
         if layout.annotator and not layout.role:
-            people = layout.grid.frame[layout.annotator].alias("name").value_counts()
+            people = layout.grid.cells[layout.annotator].alias("name").value_counts()
             for name, count in people.iter_rows():
                 if name in layout.roles:
                     counts[layout.roles[name]][name] += count

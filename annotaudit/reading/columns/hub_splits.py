@@ -12,9 +12,10 @@ from pathlib import Path
 
 import polars as pl
 
-from annotaudit.reading.columns.layout import Layout
+from annotaudit.columns import stacked
+from annotaudit.reading.columns.layout import Layout, by_grid
 from annotaudit.reading.grid import Grid
-from annotaudit.reading.ids import clean_ids, has_repeats
+from annotaudit.reading.ids import cleaned, rows_that_may_repeat
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
 from annotaudit.table import ITEM
@@ -79,8 +80,10 @@ def _datasets(grids: list[Grid], study: Study) -> list[list[Grid]]:
 
 
 def _with_split(grid: Grid, split: str) -> Grid:
-    made = [] if grid.find(SPLIT) else [pl.lit(split).alias(SPLIT)]
-    return replace(grid, frame=grid.frame.with_columns(made), split=split)
+    grid = replace(grid, split=split)
+    if not grid.find(SPLIT):
+        grid.add(pl.repeat(split, grid.height, dtype=pl.String, eager=True).alias(SPLIT))
+    return grid
 
 
 def key_within_splits(layouts: list[Layout]) -> tuple[str, ...]:
@@ -92,21 +95,19 @@ def key_within_splits(layouts: list[Layout]) -> tuple[str, ...]:
     key = (own[0].key or [own[0].id or ""]) if own else []
     if not own or own[0].grid.find(SPLIT) in key:
         return ()
-    rows = pl.concat(
-        (
-            layout.grid.frame.rename({layout.grid.find(SPLIT) or "": SPLIT}).with_columns(
-                pl.all().cast(pl.String), clean_ids(layout.grid.text(layout.id or "")).alias(ITEM)
-            )
-            for layout in own
-        ),
-        how="diagonal",
-    )
-    again = (
-        rows.filter(pl.col(SPLIT).n_unique().over(ITEM) > 1) if has_repeats(rows[ITEM]) else None
-    )
-    if again is None or again.is_empty():
+    ids = stacked([cleaned(layout.grid.lazy_text(layout.id or "")).alias(ITEM) for layout in own])
+    if not len(suspects := rows_that_may_repeat(ids)):
         return ()
+    are_shards = all(_SHARD.fullmatch(Path(layout.grid.name).name) for layout in own)
+    parts = []
+    for layout, rows in zip(own, by_grid(own, suspects), strict=True):
+        split = layout.grid.find(SPLIT) or ""
+        part = layout.grid.cells.gather(rows, [split] if are_shards else None)
+        parts.append(part.rename({split: SPLIT}).cast(pl.String))
+    again = pl.concat(parts, how="diagonal").with_columns(ids.gather(suspects))
+    again = again.filter(pl.col(SPLIT).n_unique().over(ITEM) > 1)
+    if are_shards or again.is_empty():
+        return () if again.is_empty() else (SPLIT, *key)
     # eval.csv may be some rows of train.csv, with their gaps filled. Shards never are.
     differ = again.drop(SPLIT).group_by(ITEM).agg(pl.all().drop_nulls().n_unique() > 1).drop(ITEM)
-    are_shards = all(_SHARD.fullmatch(Path(layout.grid.name).name) for layout in own)
-    return (SPLIT, *key) if are_shards or differ.to_numpy().any() else ()
+    return (SPLIT, *key) if differ.to_numpy().any() else ()

@@ -7,7 +7,7 @@ from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout, have_the_same_columns
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.ids import clean_ids, has_repeats, loose_ids
+from annotaudit.reading.ids import clean_ids, has_repeats, hashes, loose_ids, n_distinct
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
 
@@ -26,7 +26,7 @@ def choose_ids(layouts: list[Layout], study: Study) -> None:
             layout.id = _by_values(layout, others[:5]) or layout.id
     for layout in open_layouts:
         if layout.id is None and layout.grid.is_export:
-            layout.id = COUNTER if COUNTER in layout.grid.frame else layout.text
+            layout.id = COUNTER if COUNTER in layout.grid.cells else layout.text
         if layout.id is None and layout.is_long and len(layouts) == 1:
             layout.id = layout.text
     lacking = [layout for layout in layouts if layout.id is None]
@@ -50,7 +50,7 @@ def _by_name(layout: Layout, columns: list[str], shared: set[str]) -> str | None
         return sure[0]
     if layout.is_long:
         # A long table's row number is no item id: an item has a row per annotator.
-        repeating = [c for c in candidates if grid.is_export or has_repeats(grid.text(c))]
+        repeating = [c for c in candidates if grid.is_export or has_repeats(grid.cells.column(c))]
         named = [column for column in candidates if not names.is_row_number(column)]
         fitting = [c for c in repeating if c in sure or _identifies(layout, c)]
         if grid.is_export:  # a template's variable may be called item
@@ -64,15 +64,17 @@ def _by_name(layout: Layout, columns: list[str], shared: set[str]) -> str | None
 
 def _identifies(layout: Layout, column: str) -> bool:
     """Whether each value stands for one item, but for a few repeated rows."""
-    frame = layout.grid.frame
-    keys = sorted({column, *layout.beside_the_id})
-    is_filled = frame[column].null_count() < frame.height / 2
-    return is_filled and frame.select(keys).n_unique() >= 0.9 * frame.height
+    grid = layout.grid
+    n_blank = sum(grid.cells.column(column).each(pl.Series.null_count))
+    keys = map(grid.cells.column, {column, *layout.beside_the_id})
+    return n_blank < grid.height / 2 and n_distinct(hashes(keys)) >= 0.9 * grid.height
 
 
 def _by_values(layout: Layout, others: list[Layout]) -> str | None:
     """Another column that holds the other grids' ids, where the one chosen by name does not."""
     columns = [column for column in layout.free_columns if names.column_role(column) is None]
+    if layout.id:  # numbers coincide too easily to overrule a column that is named as the id
+        columns = [c for c in columns if names.id_rank(c) is not None]
     if not columns:
         return None
     known = pl.concat(_distinct(other, other.id or "") for other in others).unique()
@@ -84,8 +86,6 @@ def _by_values(layout: Layout, others: list[Layout]) -> str | None:
     if layout.id and overlap(layout.id):
         return None
     candidates = [c for c in columns if not names.is_row_number(c) and _identifies(layout, c)]
-    if layout.id:  # numbers coincide too easily to overrule a column that is named as the id
-        candidates = [c for c in candidates if names.id_rank(c) is not None]
     best = max(sorted(candidates), key=overlap, default=None)
     return best if best and overlap(best) >= 0.5 else None
 

@@ -1,10 +1,14 @@
 """Which column of a grid holds what."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from annotaudit.errors import AnnotauditError, did_you_mean, listed
 from annotaudit.reading.columns.nested import nested_names
 from annotaudit.reading.grid import QUESTION, Grid, Role, file_names
+from annotaudit.stats.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Layout:
     @property
     def beside_the_id(self) -> list[str]:
         """The columns that tell an item's rows apart."""
-        return [c for c in (self.task, self.annotator, QUESTION) if c and c in self.grid.frame]
+        return [c for c in (self.task, self.annotator, QUESTION) if c and c in self.grid.cells]
 
     @property
     def free_columns(self) -> list[str]:
@@ -78,6 +82,18 @@ class Layout:
         kept = {self.id, self.text, self.task, *self.context, *self.free_columns}
         kept.update(self.key, self.aside)
         return [column for column in self.grid.columns if column in kept]
+
+
+def starts_of(layouts: Sequence[Layout]) -> Ints:
+    """Where each grid's rows start among those of all, and then the end."""
+    return np.cumsum([0, *(layout.grid.height for layout in layouts)])
+
+
+def by_grid(layouts: Sequence[Layout], rows: Ints) -> list[Ints]:
+    """`rows` are among those of all grids, ascending."""
+    starts = starts_of(layouts)
+    parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    return [own - start for own, start in zip(parts, starts, strict=False)]
 
 
 def have_the_same_columns(layouts: list[Layout]) -> bool:

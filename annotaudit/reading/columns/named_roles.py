@@ -239,7 +239,7 @@ def _unknown(pattern: str, role: Role, layouts: list[Layout], study: Study) -> A
 
 
 def annotator_names(grid: Grid, column: str) -> list[str]:
-    names = grid.frame[column].drop_nulls().unique().cast(pl.String).to_list()
+    names = grid.cells[column].drop_nulls().unique().cast(pl.String).to_list()
     return sorted(name for name in names if name.strip())
 
 
@@ -248,7 +248,7 @@ def stated_roles(layout: Layout) -> dict[str, Role]:
     if not layout.role or not layout.annotator:
         return {}
     roles: dict[str, Role] = {}
-    pairs = layout.grid.frame.select(layout.annotator, layout.role).drop_nulls().unique()
+    pairs = layout.grid.cells.whole([layout.annotator, layout.role]).drop_nulls().unique()
     for name, text in sorted(pairs.cast(pl.String).iter_rows()):
         role = names.column_role(text)
         if role and roles.setdefault(name, role) != role:

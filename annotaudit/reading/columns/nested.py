@@ -32,7 +32,7 @@ def add_nested(grid: Grid, row_names: Sequence[str], annotator_names: Sequence[s
     in_rows = [column for column in found if roots[column] in split]
     rows = [
         (row, at)
-        for row in range(grid.frame.height)
+        for row in range(grid.height)
         for at in _deepest({own for column in in_rows for own in found[column][row]})
     ]
 
@@ -43,8 +43,9 @@ def add_nested(grid: Grid, row_names: Sequence[str], annotator_names: Sequence[s
         return next((own[at[:n]] for n in range(len(at), -1, -1) if at[:n] in own), None)
 
     columns = [pl.Series(c, [cell_text(value(c, *own)) for own in rows], pl.String) for c in found]
-    frame = grid.frame[[row for row, _ in rows]].drop(split) if split else grid.frame
-    grid.frame = frame.with_columns(columns)
+    if split:
+        grid.frame = grid.frame[[row for row, _ in rows]].drop(split)
+    grid.add(*columns)
 
 
 def nested_names(grid: Grid) -> list[str]:
@@ -71,7 +72,7 @@ def _reached(grid: Grid, name: str) -> Iterator[tuple[str, str, list[_Found]]]:
             is_named = name_key(field) == name_key(parts[-1]) or not field_kind(field)
             column = path if is_glob else name if is_named else ".".join([*parts[:-1], field])
             if column not in columns:
-                columns[column] = [{} for _ in range(grid.frame.height)]
+                columns[column] = [{} for _ in range(grid.height)]
             columns[column][row][indices] = value
     yield from ((root, column, cells) for column, cells in columns.items())
 

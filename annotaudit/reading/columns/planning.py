@@ -125,7 +125,7 @@ def _lay_out(grid: Grid, study: Study, texts: TextGuess) -> Layout:
     spoken_for = {column for name in named.literal_names if (column := grid.find(name))}
     if grid.is_export:
         layout.annotator, layout.label, layout.role = ANNOTATOR, ANSWER, ROLE
-    elif ANSWER in grid.frame:  # it had a column per item
+    elif ANSWER in grid.cells:  # it had a column per item
         layout.annotator, layout.label = given(study.annotator), ANSWER
     elif given(study.annotator) and given(study.label):
         layout.annotator, layout.label = given(study.annotator), given(study.label)

@@ -39,7 +39,7 @@ def split_rater_lists(layout: Layout, study: Study) -> list[str]:
         for at in range(n_raters):
             column = f"{answer.column}.{at}"
             rating = parts.list.get(at, null_on_oob=True).alias(column)
-            layout.grid.frame = layout.grid.frame.with_columns(rating)
+            layout.grid.add(rating)
             answers.append(replace(answer, column=column, annotator=f"{answer.annotator}.{at}"))
         layout.aside.append(answer.column)
         notes.append(

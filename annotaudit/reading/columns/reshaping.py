@@ -31,9 +31,9 @@ def reshaped(grid: Grid, study: Study) -> Grid:
     if study.annotator and not study.label and not grid.is_export and grid.find(study.annotator):
         _unpivot(grid, study)
     add_key(grid, study)
-    frame = hide_keys(grid, grid.frame, study)
-    if frame is not grid.frame:
-        grid.frame, grid.had_keys = frame, True
+    cells = hide_keys(grid, grid.cells, study)
+    if cells is not grid.cells:
+        grid.cells, grid.had_keys = cells, True
         grid.notes.append(f"{grid.name} seems to hold API keys. They are shown as {HIDDEN}.")
     return grid
 
@@ -41,7 +41,8 @@ def reshaped(grid: Grid, study: Study) -> Grid:
 def _add_sparse(grid: Grid, named: NamedRoles, row_names: list[str]) -> None:
     wanted = [key for key in grid.sparse if key in row_names or named.matching(key)]
     limits.check_column_count(grid.name, len(wanted))
-    grid.frame = filled_in(grid.frame, grid.sparse, wanted)
+    if wanted:
+        grid.frame = filled_in(grid.frame, grid.sparse, wanted)
     if grid.sparse:
         grid.notes.append(
             f"{grid.name}: left out {len(grid.sparse):,} keys that few records have, such as "
@@ -57,14 +58,13 @@ def _pack_fields(grid: Grid, name: str, study: Study) -> None:
         if name and column.casefold().startswith(f"{name.casefold()}.")
     }
     is_plain = study.columns or (name != study.label and fields.keys() & {"label", "answer"})
-    is_a_column = name in grid.frame and grid.sample(name)
+    is_a_column = name in grid.cells and grid.sample(name)
     if not fields or is_a_column or (is_plain and not study.answer_field):
         return
     packed = pl.struct(pl.col(column).cast(pl.String).alias(key) for key, column in fields.items())
     is_filled = pl.any_horizontal(pl.col(*fields.values()).is_not_null())
-    grid.frame = grid.frame.with_columns(
-        pl.when(is_filled).then(packed.struct.json_encode()).alias(name)
-    )
+    reply = pl.when(is_filled).then(packed.struct.json_encode()).alias(name)
+    grid.add(*grid.cells.whole(fields.values()).select(reply))
 
 
 def _unpivot(grid: Grid, study: Study) -> None:
@@ -77,7 +77,7 @@ def _unpivot(grid: Grid, study: Study) -> None:
     unused = [c for c in others if names.describes_an_answer(c) and not names.is_surely_id(c)]
     if unused:
         grid.notes.append(f"{grid.name}: left out {listed(unused)}, which are no items.")
-    others = [c for c in others if c not in unused and grid.frame[c].is_not_null().any()]
+    others = [c for c in others if c not in unused and grid.cells[c].is_not_null().any()]
     is_long = grid.frame.select({annotator, task or annotator}).is_duplicated().any()
     if is_long or not others or any(names.is_surely_id(column) for column in others):
         raise AnnotauditError(
@@ -117,4 +117,4 @@ def add_key(grid: Grid, study: Study) -> None:
     for part in parts if study.missing else ():
         # With a part of its key unknown, a row has no id.
         key = part.fill_null("").zip_with(is_missing(part, study.missing), key).alias(name)
-    grid.frame = grid.frame.with_columns(key)
+    grid.add(key)

@@ -28,7 +28,7 @@ class TextGuess:
         self._named = NamedRoles(study)
         self._labels = {_spaced(label) for label in study.labels}
         for grid in grids[:10]:
-            for column in [c for c in grid.frame.columns if self._is_answer(c, study)][:5]:
+            for column in [c for c in grid.cells.columns if self._is_answer(c, study)][:5]:
                 values = {_spaced(cell) for cell in grid.sample(column, _SAMPLE) if len(cell) < 60}
                 self._labels |= values if len(values) <= _MOST_LABELS else set()
         self._labels -= {""}

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.formats import (
     archives,
@@ -47,10 +46,10 @@ _TABLE_EXPORTS = (mturk, label_studio_csv, doccano_csv, long_export)
 _MAX_ARCHIVE_DEPTH = 3
 
 
-def read_file(path: Path, batch_rows: int | None = None) -> Iterator[Grid]:
+def read_file(path: Path, batch_rows: int | None = None, n_alike: float = 0) -> Iterator[Grid]:
     try:
         with TemporaryDirectory(prefix="annotaudit-") as scratch:
-            file = File(path, str(path), Path(scratch))
+            file = File(path, str(path), Path(scratch), n_alike)
             if not path.is_file():  # a pipe can be read only once
                 file = file.copy()
                 with path.open("rb") as source, file.path.open("wb") as target:
@@ -64,7 +63,6 @@ def read_file(path: Path, batch_rows: int | None = None) -> Iterator[Grid]:
 
 
 def _read(file: File, batch_rows: int | None, depth: int) -> Iterator[Grid]:
-    progress.step(f"Reading {file.name}")
     foreign.refuse(file)
     if file.head(4) == b"PAR1":
         if argilla.recognises(dict.fromkeys(parquet.column_names(file))):

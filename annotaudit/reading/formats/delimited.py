@@ -2,26 +2,30 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from statistics import mode
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import limits
+from annotaudit.reading.formats import large
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.grid import RAW, Grid, header_position, no_rows, text_grid
+from annotaudit.reading.grid import Grid, header_position, no_rows, text_grid
 
 _SEPARATORS = "\t,;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.I)
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _BATCH_ROWS = 100_000
-_FEW_VALUES = 6
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,19 @@ class _Dialect:
     """Lines above the first row of data, the header's included."""
     rows: list[list[str]]
     """The first rows of data."""
+
+    @property
+    def schema(self) -> dict[str, type[pl.String]]:
+        return {f"c{at}": pl.String for at in range(len(self.header))}
+
+    @property
+    def row_bytes(self) -> float:
+        rows = self.rows or [self.header]
+        return sum(len(",".join(row).encode()) + 1 for row in rows) / len(rows)
+
+    @property
+    def part_rows(self) -> int:
+        return large.part_rows(self.row_bytes + 16 * len(self.header))
 
     @property
     def fit(self) -> tuple[float, int, int]:
@@ -55,10 +72,14 @@ def read(file: File, batch_rows: int | None) -> Iterator[Grid]:
     limits.check_gaps(file.name, file.path, b"\n")
     dialect = _sniff(file)
     limits.check_column_count(file.name, len(dialect.header))
-    bodies: Any = _read_by_row(file, dialect, batch_rows or _BATCH_ROWS)
+    by_row = _read_by_row(file, dialect, batch_rows or _BATCH_ROWS)
+    bodies: Iterable[Columns] = map(Columns, by_row)
     if batch_rows is None:
         body = _read_at_once(file, dialect)
-        bodies = [pl.concat(bodies) if body is None else body]
+        if body is None:
+            is_large = _is_large(file, dialect)
+            body = _coded(file, dialect, by_row) if is_large else Columns(pl.concat(by_row))
+        bodies = [body]
     for body in bodies:
         _refuse_swallowed_rows(file, dialect, body)
         format = "TSV" if dialect.separator == "\t" else "CSV"
@@ -120,7 +141,7 @@ def _reader(lines: Any, mark: str, is_quoted: bool, *, strict: bool = False) -> 
     )
 
 
-def _read_at_once(file: File, dialect: _Dialect) -> pl.DataFrame | None:
+def _read_at_once(file: File, dialect: _Dialect) -> Columns | None:
     """None when polars cannot be trusted with the file."""
     rows = [row for row in dialect.rows if row]
     is_ragged = any(len(row) != len(dialect.header) for row in rows)
@@ -133,48 +154,43 @@ def _read_at_once(file: File, dialect: _Dialect) -> pl.DataFrame | None:
     )
     if not rows or is_ragged or is_padded or not dialect.separator.isascii():
         return None
-    heads = {f"c{at}": {row[at] for row in rows} for at in range(len(dialect.header))}
-    is_large = file.path.stat().st_size > _HEAD_BYTES * max(1, len(heads) // 10)
-    # These keep their numbers in the dictionary for as long as they are referred to.
-    usual = {
-        name: pl.Series(sorted(cells - {""}), dtype=RAW)
-        for name, cells in heads.items()
-        if is_large and len(cells) <= len(rows) / 2
-    }
+    scan = pl.scan_csv(
+        file.path,
+        has_header=False,
+        skip_lines=dialect.n_lines_above,
+        separator=dialect.separator,
+        quote_char='"' if dialect.is_quoted else None,
+        schema=dialect.schema,
+        glob=False,
+    )
+    # polars otherwise reads 250 MB ahead.
+    os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(_CHUNK_BYTES))
     try:
-        scan = pl.scan_csv(
-            file.path,
-            has_header=False,
-            skip_lines=dialect.n_lines_above,
-            separator=dialect.separator,
-            quote_char='"' if dialect.is_quoted else None,
-            schema=dict.fromkeys(heads, pl.String),
-            glob=False,
-        )
-        coded = (_coded(name, values) for name, values in usual.items())
-        return scan.with_columns(coded).collect(engine="streaming")
+        is_small = file.path.stat().st_size <= _HEAD_BYTES * max(1, len(dialect.header) // 10)
+        if is_small and not _is_large(file, dialect):
+            return Columns(scan.collect())
+        return _coded(file, dialect, scan.collect_batches(chunk_size=dialect.part_rows))
     except pl.exceptions.PolarsError:
         return None
 
 
-def _coded(name: str, usual: pl.Series) -> pl.Expr:
-    """A column as categories. Comparing with a few usual values is twice as fast as hashing."""
-    column = pl.col(name)
-    if not 0 < len(usual) <= _FEW_VALUES:
-        return column.cast(RAW)
-    is_usual = pl.any_horizontal(column == value for value in usual)
-    numbers = pl.when(~is_usual).then(column).cast(RAW).to_physical()
-    for value, number in zip(usual, usual.to_physical(), strict=True):
-        numbers = pl.when(column == value).then(pl.lit(number, pl.UInt32)).otherwise(numbers)
-    return numbers.cat.to(RAW).alias(name)
+def _is_large(file: File, dialect: _Dialect) -> bool:
+    size = file.path.stat().st_size
+    return bool(dialect.rows) and large.is_large(file, size / dialect.row_bytes, size)
+
+
+def _coded(file: File, dialect: _Dialect, blocks: Iterable[pl.DataFrame]) -> Columns:
+    width = len(dialect.header)
+    rows = [[cell or None for cell in (row + [""] * width)[:width]] for row in dialect.rows]
+    head = pl.DataFrame(rows, dialect.schema, orient="row")
+    return large.from_blocks(file, blocks, head, is_large=_is_large(file, dialect))
 
 
 def _read_by_row(file: File, dialect: _Dialect, batch_rows: int) -> Iterator[pl.DataFrame]:
-    schema = {f"c{at}": pl.String for at in range(len(dialect.header))}
     rows = _rows(file, dialect)
     batch = list(islice(rows, batch_rows))
     while True:
-        frame = pl.DataFrame(batch, schema=schema, orient="row")
+        frame = pl.DataFrame(batch, schema=dialect.schema, orient="row")
         yield frame.select(pl.all().replace("", None))
         if not (batch := list(islice(rows, batch_rows))):
             return
@@ -217,24 +233,24 @@ def _check_quotes(file: File, mark: str, lines: list[str], line: int) -> None:
         raise _unclosed_quote(file, line) from None
 
 
-def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: pl.DataFrame) -> None:
+def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: Columns) -> None:
     """Two stray quotes make a valid cell of the rows between them, whose labels then show in it."""
-    mark, width = dialect.separator, body.width
+    mark, width = dialect.separator, len(body.columns)
     if not dialect.is_quoted or width < 2:
         return
-    has_break = pl.col(pl.String).str.contains("\n", literal=True)
-    for spans_lines in body.lazy().select(has_break).collect(engine="streaming"):
-        if not spans_lines.any():
+
+    def may_be_rows(cells: pl.Series) -> pl.Series:
+        found = cells.str.contains("\n", literal=True).fill_null(False)
+        text = cells.filter(found).str
+        n_marks, n_lines = text.count_matches(mark, literal=True), text.count_matches(r"\n[^\r\n]")
+        return found.scatter(found.arg_true(), n_marks >= n_lines * (width - 1))
+
+    for at, column in enumerate(body):
+        if column.dtype != pl.String or not len(rows := column.where(may_be_rows)):
             continue
-        at = body.get_column_index(spans_lines.name)
-        suspects = body.filter(spans_lines).cast(pl.String).fill_null("")
-        cell = pl.nth(at).str
-        n_marks = cell.count_matches(mark, literal=True)
-        suspects = suspects.filter(n_marks >= cell.count_matches(r"\n[^\r\n]") * (width - 1))
-        usual = {
-            other: set(body[:, other].head(1000).cast(pl.String).drop_nulls())
-            for other in range(width if suspects.height else 0)
-        }
+        suspects = body.gather(rows).cast(pl.String).fill_null("")
+        head = body.gather(np.arange(min(body.height, 1000))).cast(pl.String)
+        usual = [set(cells.drop_nulls()) for cells in head]
         for row in suspects.iter_rows():
             lines = [line.split(mark) for line in mark.join(row).splitlines() if line]
             if len(lines) < 2 or any(len(cells) < width for cells in lines):

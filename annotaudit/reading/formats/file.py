@@ -4,7 +4,7 @@ import codecs
 import re
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 import polars as pl
@@ -24,6 +24,8 @@ class File:
     """What the user calls it."""
     scratch: Path
     """A folder for copies, which goes when reading ends."""
+    n_alike: float = 0
+    """How many files of its size the inputs amount to. With 0, it is held however large."""
 
     @property
     def stem(self) -> str:
@@ -35,7 +37,7 @@ class File:
 
     def copy(self, name: str | None = None) -> "File":
         """A path for a changed copy, not written yet."""
-        return File(self.scratch / secrets.token_hex(8), name or self.name, self.scratch)
+        return replace(self, path=self.scratch / secrets.token_hex(8), name=name or self.name)
 
 
 def as_utf8(file: File) -> File:

@@ -1,22 +1,34 @@
 """Parquet, with the class names that Hugging Face datasets keep in its metadata."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from annotaudit.columns import Column, Columns, Part, on_every_core
 from annotaudit.errors import AnnotauditError
+from annotaudit.reading.formats import large
 from annotaudit.reading.formats.cells import text_frame
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import Grid, text_grid
 
 
 def read(file: File, batch_rows: int | None) -> Iterator[Grid]:
-    for frame, has_names in _frames(file, batch_rows):
-        frame, format = text_frame(frame), "Hugging Face Parquet" if has_names else "Parquet"
-        yield text_grid(file.name, file.stem, format, frame.columns, frame)
+    source = _Source(file)
+    format = "Hugging Face Parquet" if source.features else "Parquet"
+    if batch_rows:
+        starts = range(0, max(source.n_rows, 1), batch_rows)
+        bodies: Iterable[Columns] = (
+            Columns(text_frame(source.rows(at, batch_rows))) for at in starts
+        )
+    else:
+        bodies = [_left_in_place(source) or Columns(text_frame(source.rows()))]
+    for body in bodies:
+        yield text_grid(file.name, file.stem, format, body.columns, body)
 
 
 def column_names(file: File) -> list[str]:
@@ -25,22 +37,73 @@ def column_names(file: File) -> list[str]:
 
 
 def records(file: File) -> Iterator[dict[str, Any]]:
-    return (row for frame, _ in _frames(file, None) for row in frame.iter_rows(named=True))
+    return _Source(file).rows().iter_rows(named=True)
 
 
-def _frames(file: File, batch_rows: int | None) -> Iterator[tuple[pl.DataFrame, bool]]:
-    with _damage_reported(file):
-        scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-        with file.path.open("rb") as source:
-            features = _features(pl.read_parquet_metadata(source).get("huggingface"))
-        parts = [scan]
-        if batch_rows:
-            n_rows = scan.select(pl.len()).collect().item()
-            parts = [scan.slice(at, batch_rows) for at in range(0, max(n_rows, 1), batch_rows)]
-        for part in parts:
-            frame = part.collect()
-            named = [_named(file, frame[c], features[c], c) for c in features if c in frame]
-            yield frame.with_columns(named), bool(features)
+class _Source:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        with _damage_reported(file), file.path.open("rb") as source:
+            self._scan = pl.scan_parquet(file.path.absolute(), glob=False, hive_partitioning=False)
+            self.features = _features(pl.read_parquet_metadata(source).get("huggingface"))
+            self.n_rows: int = self._scan.select(pl.len()).collect().item()
+        self._path = file.path.absolute()
+        self._version = _version(self._path)
+
+    def rows(
+        self, start: int = 0, n: int | None = None, names: Iterable[str] | None = None
+    ) -> pl.DataFrame:
+        if _version(self._path) != self._version:
+            raise AnnotauditError(
+                f"{self.file.name} has changed or moved since it was read. Run the command again."
+            )
+        chosen = pl.all() if names is None else pl.selectors.by_name(dict.fromkeys(names))
+        with _damage_reported(self.file):
+            frame = self._scan.slice(start, n).select(chosen).collect()
+            features = {name: own for name, own in self.features.items() if name in frame}
+            return frame.with_columns(_named(self.file, frame[c], features[c], c) for c in features)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (found := path.stat()).st_size, found.st_mtime_ns
+    return None
+
+
+def _left_in_place(source: _Source) -> Columns | None:
+    """None for a table to hold, or one whose unpacked copy will be gone."""
+    file, n_rows = source.file, source.n_rows
+    if not file.n_alike or file.path.is_relative_to(file.scratch) or not n_rows:
+        return None
+    first = source.rows(0, large.HEAD_ROWS)
+    head = text_frame(first)
+    sizes = {
+        own.name: int(own.cast(pl.String).str.len_bytes().sum()) / len(own) + 16 for own in head
+    }
+    if not large.is_large(file, n_rows, n_rows * sum(sizes.values())):
+        return None
+    roots = {
+        name: own.name for own in first[:, ::-1] for name in text_frame(own.to_frame()).columns
+    }
+    usual = large.usual_values(head, is_large=True)
+
+    n_held = large.part_rows(1 + sum(sizes[name] for name in usual))
+
+    def held(start: int) -> list[pl.Series]:
+        block = text_frame(source.rows(start, n_held, map(roots.__getitem__, usual)))
+        return large.coded(block.cast(pl.String), usual)
+
+    def part(name: str, start: int, n: int) -> pl.Series:
+        return text_frame(source.rows(start, n, [roots[name]]))[name].cast(pl.String)
+
+    def lazy(name: str) -> Column:
+        step = large.part_rows(sizes[name])
+        ends = ((at, min(step, n_rows - at)) for at in range(0, n_rows, step))
+        return Column(name, pl.String(), [Part(n, partial(part, name, at, n)) for at, n in ends])
+
+    blocks = on_every_core(held, range(0, n_rows, n_held)) if usual else []
+    others = (lazy(name) for name in head.columns if name not in usual)
+    return Columns(large.put_together(blocks), others, head.columns)
 
 
 @contextmanager

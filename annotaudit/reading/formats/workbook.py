@@ -62,7 +62,7 @@ def first_row(path: Path, worksheet: str) -> set[str]:
 def _promise(grid: Grid) -> tuple[bool, bool, int]:
     has_id = any(id_rank(column) is not None for column in grid.columns)
     has_roles = any(column_role(column) for column in grid.columns)
-    return has_id, has_roles, grid.frame.height * grid.frame.width
+    return has_id, has_roles, grid.height * grid.frame.width
 
 
 def _tables(file: File) -> Iterator[tuple[str, Grid]]:
@@ -89,7 +89,7 @@ def _tables(file: File) -> Iterator[tuple[str, Grid]]:
         at = header_position(rows)
         if at is not None:
             grid = text_grid(file.name, file.stem, "Excel", rows[at], frame.slice(at + 1))
-            if grid.frame.height:
+            if grid.height:
                 yield name, grid
 
 

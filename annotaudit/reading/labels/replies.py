@@ -17,7 +17,7 @@ from annotaudit.reading.answers.names import Rank, rank
 from annotaudit.reading.answers.structured import structures_in
 from annotaudit.reading.answers.wrapping import without_thinking
 from annotaudit.reading.formats.records import flat
-from annotaudit.reading.grid import RAW
+from annotaudit.reading.grid import RAW, is_coded
 from annotaudit.reading.rows.runs import Run, dictionary_keys
 from annotaudit.spelling import quoted
 from annotaudit.stats.arrays import Floats
@@ -28,7 +28,7 @@ _FEWEST_ALIKE = 3
 def prepared(run: Run, extraction: Extraction, parser: AnswerParser | None) -> Run:
     """`parser` knows the labels so far. None where a cell may hold several."""
     if run.role != "llm":
-        return run if run.raw.dtype == RAW else replace(run, raw=run.raw.cast(RAW))
+        return run if is_coded(run.raw) else replace(run, raw=run.raw.cast(RAW))
     answers, status, is_cut = without_reasons(run.raw, extraction), run.status, None
     answers = with_only_endings(answers, extraction, parser) if parser else answers
     if extraction.threshold is not None:
@@ -37,8 +37,9 @@ def prepared(run: Run, extraction: Extraction, parser: AnswerParser | None) -> R
         answers = cut.fill_null(answers.cast(pl.String))
         extraction = replace(extraction, threshold=None)
         is_cut = is_high.is_not_null()
-    answers = answers if answers.dtype == RAW else answers.cast(RAW)
+    answers = answers if is_coded(answers) else answers.cast(RAW)
     if extraction.field or extraction.pattern or extraction.missing:
+        answers = answers.cast(RAW)
         pending = answers if is_cut is None else answers.filter(~is_cut)
         distinct = pending.drop_nulls().unique()
         replies = progress.through("Reading answers", distinct.to_list())

@@ -7,13 +7,21 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import Column, stacked
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.phrases import count
 from annotaudit.reading.columns.id_columns import missing_id
-from annotaudit.reading.columns.layout import Layout
+from annotaudit.reading.columns.layout import Layout, by_grid, starts_of
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.ids import clean_ids, has_repeats, is_missing, loose_ids
+from annotaudit.reading.ids import (
+    are_plain,
+    clean_ids,
+    has_repeats,
+    is_missing,
+    loose_ids,
+    rows_that_may_repeat,
+)
 from annotaudit.reading.rows.id_checks import check_ids, check_peoples_texts, check_texts
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints
@@ -24,7 +32,7 @@ _NO_ID = "(no id: "
 
 @dataclass(frozen=True)
 class Join:
-    ids: pl.Series
+    ids: Column
     """Each item's id, in order of first appearance."""
     items: list[Ints | None]
     """Per grid, each row's item. None: a lone grid whose rows are the items."""
@@ -44,48 +52,59 @@ def join(layouts: list[Layout], missing: Sequence[str], *, may_edit: bool) -> Jo
     if layouts[0].id is None:
         if len(set(tables)) > 1:
             raise missing_id(layouts[0])
-        n_rows = sum(layout.grid.frame.height for layout in layouts)
-        ids = pl.int_range(n_rows, dtype=pl.UInt32, eager=True)
-        return Join(ids.alias(ITEM), _per_grid(layouts, ids.to_numpy()), None, [])
+        rows = pl.int_range(starts_of(layouts)[-1], dtype=pl.UInt32, eager=True).alias(ITEM)
+        return Join(
+            Column.of(rows), [*_per_grid(layouts, rows.to_numpy().view(np.int32))], None, []
+        )
     columns = [checked_ids(layout, missing) for layout in layouts]
-    counts = [int(ids.str.starts_with(_NO_ID).sum()) if missing else 0 for ids in columns]
+    counts = [len(ids.where(_is_no_id)) if missing else 0 for ids in columns]
     notes = [
         f"{layout.grid.name}: {count(n, 'row')} with no id. Each is an item of its own, and joins "
         "nothing."
         for layout, n in zip(layouts, counts, strict=True)
         if n
     ]
-    if len(layouts) == 1 and not notes and not layouts[0].is_long and not has_repeats(columns[0]):
-        return Join(columns[0], [None], None, [])
-    check_ids(layouts, columns)
-    every = pl.concat(columns)
-    first_rows, items = _number(every)
-    ids = every.gather(first_rows)
+    every = stacked(columns)
+    suspects = np.arange(len(every)) if layouts[0].is_long else rows_that_may_repeat(every)
+    if len(layouts) == 1 and not notes and not len(suspects):
+        return Join(every, [None], None, [])
+    check_ids(layouts, columns, by_grid(layouts, suspects))
+    ids, items = _numbered(every, suspects)
     if len(set(tables)) == 1:
-        has_id = ~ids.str.starts_with(_NO_ID).to_numpy() if notes else None
-        return Join(ids, _per_grid(layouts, items), has_id, notes)
-    table_of_row = np.repeat(tables, [len(column) for column in columns])
-    if merged := _merge_spellings(ids, items, table_of_row):
-        notes.append(
-            f"{len(ids) - len(merged[0]):,} ids differ between files only in leading zeros or "
-            "letter case, as after saving in a spreadsheet. They were matched."
-        )
-        ids, items = merged
-    n_tables = np.zeros(len(ids), np.int32)
-    for table in set(tables):
-        n_tables[items[table_of_row == table]] += 1  # once per item, however often it is listed
-    joined = Join(ids, _per_grid(layouts, items), n_tables > 1, notes)
+        has_id = ~ids.values(_is_no_id, bool) if notes else None
+        return Join(ids, [*_per_grid(layouts, items)], has_id, notes)
+    n_tables, is_in_one = _count_tables(tables, _per_grid(layouts, items), len(ids))
+    # Where one table has every item, it would have both spellings.
+    if not is_in_one and has_repeats(ids.map(loose_ids)):
+        table_of_row = np.repeat(tables, [len(column) for column in columns])
+        if merged := _merge_spellings(ids.whole(), items, table_of_row):
+            notes.append(
+                f"{len(ids) - len(merged[0]):,} ids differ between files only in leading zeros or "
+                "letter case, as after saving in a spreadsheet. They were matched."
+            )
+            ids, items = Column.of(merged[0]), merged[1]
+            n_tables = _count_tables(tables, _per_grid(layouts, items), len(ids))[0]
+    joined = Join(ids, [*_per_grid(layouts, items)], n_tables > 1, notes)
     notes += _check_overlap(layouts, tables, joined)
     if not may_edit or any(layout.id == COUNTER for layout in layouts):
-        notes += check_texts(layouts, joined.items)
+        notes += check_texts(layouts, _per_grid(layouts, items))
     if not may_edit:
-        check_peoples_texts(layouts, joined.items, ids)
+        check_peoples_texts(layouts, _per_grid(layouts, items), ids)
     return joined
 
 
-def checked_ids(layout: Layout, missing: Sequence[str] = (), n_before: int = 0) -> pl.Series:
+def checked_ids(layout: Layout, missing: Sequence[str] = (), n_before: int = 0) -> Column:
     grid = layout.grid
-    ids = clean_ids(grid.text(layout.id or "")).alias(ITEM)
+    column = grid.lazy_text(layout.id or "").alias(ITEM)
+
+    def is_sound(ids: pl.Series) -> bool:
+        return are_plain(ids) and not (
+            ids.has_nulls() or (missing and is_missing(ids, missing).any())
+        )
+
+    if all(column.each(is_sound)):
+        return column
+    ids = clean_ids(column.whole())
     if missing and len(rows := is_missing(ids, missing).arg_true()):
         where = f"{_NO_ID}{PurePath(grid.name).name}, row "
         ids = ids.clone().scatter(rows, where + (rows + n_before + 1).cast(pl.String) + ")")
@@ -96,7 +115,39 @@ def checked_ids(layout: Layout, missing: Sequence[str] = (), n_before: int = 0) 
             "Fill in the ids, name another column with --id, or let such rows join nothing with "
             "--missing ''."
         )
-    return ids
+    return Column.of(ids)
+
+
+def _is_no_id(ids: pl.Series) -> pl.Series:
+    return ids.str.starts_with(_NO_ID)
+
+
+def _numbered(every: Column, suspects: Ints) -> tuple[Column, Ints]:
+    """The distinct ids, and each row's number among those. Only the `suspects` can repeat."""
+    if len(suspects) == len(every):
+        first_rows, items = _number(every.whole())
+        return every.at(first_rows), items
+    if not len(suspects):
+        return every, np.arange(len(every), dtype=np.int32)
+    firsts, numbers = _number(every.gather(suspects))
+    is_first = np.ones(len(every), dtype=bool)
+    is_first[np.delete(suspects, firsts)] = False
+    items = np.cumsum(is_first, dtype=np.int32)
+    items -= 1
+    items[suspects] = items[suspects[firsts]][numbers]
+    return every.filter(is_first), items
+
+
+def _count_tables(tables: list[int], items: list[Ints], n_items: int) -> tuple[Ints, bool]:
+    """How many tables have each item, and whether one has them all."""
+    n_tables, is_in_one = np.zeros(n_items, np.uint8), False
+    for table in set(tables):
+        has = np.zeros(n_items, dtype=bool)
+        for own in (own for own, of in zip(items, tables, strict=True) if of == table):
+            has[own] = True
+        n_tables += has & (n_tables < 2)
+        is_in_one |= bool(has.all())
+    return n_tables, is_in_one
 
 
 def _number(keys: pl.Series) -> tuple[Ints, Ints]:
@@ -107,9 +158,8 @@ def _number(keys: pl.Series) -> tuple[Ints, Ints]:
     return np.flatnonzero(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
 
 
-def _per_grid(layouts: list[Layout], items: Ints) -> list[Ints | None]:
-    ends = np.cumsum([layout.grid.frame.height for layout in layouts])
-    return list(np.split(items.astype(np.int32, copy=False), ends[:-1]))
+def _per_grid(layouts: list[Layout], items: Ints) -> list[Ints]:
+    return np.split(items.astype(np.int32, copy=False), starts_of(layouts)[1:-1])
 
 
 def _tables(layouts: list[Layout]) -> list[int]:

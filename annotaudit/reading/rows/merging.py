@@ -9,6 +9,7 @@ import polars as pl
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.formats.providers.batch import is_batch
+from annotaudit.reading.grid import RAW
 from annotaudit.reading.names import annotator_rank, describes_an_answer, is_row_number
 from annotaudit.reading.rows.id_checks import key_flags, task_hint
 from annotaudit.reading.rows.joining import Join
@@ -26,7 +27,7 @@ _UNUSED, DUPLICATED, MERGED, FIRST = range(4)
 class Ledger:
     def __init__(self, layouts: list[Layout], joined: Join) -> None:
         self._layouts, self._joined = layouts, joined
-        self._fates = [np.zeros(layout.grid.frame.height, np.int8) for layout in layouts]
+        self._fates = [np.zeros(layout.grid.height, np.int8) for layout in layouts]
 
     def record(self, grid: int, rows: Ints | None, fates: Ints | int) -> None:
         where = slice(None) if rows is None else rows
@@ -88,8 +89,9 @@ class Merger:
         rows, raw, code = positions[0], runs[0].raw, codes[0]
         if len(runs) > 1:
             rows = np.concatenate([np.arange(self.n_items) if p is None else p for p in positions])
-            is_mixed = len({run.raw.dtype for run in runs}) > 1
-            raw = pl.concat([run.raw.cast(pl.String) if is_mixed else run.raw for run in runs])
+            kinds = {run.raw.dtype for run in runs}
+            kind = raw.dtype if len(kinds) == 1 else pl.String() if pl.String() in kinds else RAW
+            raw = pl.concat([run.raw.cast(kind) for run in runs])
             code = np.concatenate(codes)
         fates: Sequence[Ints | int] = [FIRST] * len(runs)
         if rows is not None and not (rows[1:] > rows[:-1]).all():
@@ -164,9 +166,9 @@ class Merger:
 
 def _completing_the_key(layout: Layout) -> str | None:
     """A column that tells apart all the rows that share an id."""
-    frame, key = layout.grid.frame, {layout.id, layout.task, layout.annotator} - {None}
+    frame, key = layout.grid.cells, {layout.id, layout.task, layout.annotator} - {None}
     others = [
         c for c in layout.free_columns[:50] if not (describes_an_answer(c) or is_row_number(c))
     ]
-    fitting = [c for c in others if not frame.select({*key, c}).is_duplicated().any()]
+    fitting = [c for c in others if not frame.whole(filter(None, {*key, c})).is_duplicated().any()]
     return min(fitting, key=lambda column: frame[column].n_unique(), default=None)

@@ -1,12 +1,17 @@
 """One item on several rows, or in a file for each model, must not count as several items."""
 
+from itertools import chain
+
+import numpy as np
 import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import file_names
+from annotaudit.reading.ids import hashes, n_distinct, repeated
 from annotaudit.spelling import quoted
+from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.study import Study
 
 _FEWEST_ITEMS = 5
@@ -59,23 +64,30 @@ def _share_texts(shards: list[Layout]) -> bool:
     """Whether most of some file's rows are in another too."""
     if not (text := shards[0].text):
         return False
-    key = pl.struct(pl.selectors.by_name({text, shards[0].task or text}).cast(pl.String)).hash()
-    hashes = [own.grid.frame.drop_nulls(text).select(key).to_series().unique() for own in shards]
-    every = pl.concat(hashes)
-    repeated = every.filter(every.is_duplicated()).implode()
-    heights = [own.grid.frame.height for own in shards]
+    distinct, heights = [], [own.grid.height for own in shards]
+    for grid in (own.grid for own in shards):
+        found = hashes([grid.lazy_text(text)])
+        is_filled = found != pl.Series([None], dtype=pl.String).hash()[0]
+        if task := shards[0].task:
+            found ^= hashes([grid.lazy_text(task)])
+        distinct.append(pl.Series(found[is_filled]).unique())
+    again = pl.Series(repeated(np.concatenate(distinct))).implode()
     return any(
-        own.is_in(repeated).sum() > max(height, min(2 * _FEWEST_ITEMS, max(heights))) / 2
-        for own, height in zip(hashes, heights, strict=True)
+        own.is_in(again).sum() > max(height, min(2 * _FEWEST_ITEMS, max(heights))) / 2
+        for own, height in zip(distinct, heights, strict=True)
     )
 
 
 def _share_references(shards: list[Layout]) -> bool:
-    references = shards[0].references
-    first, *others = (own.grid.frame.select(references).cast(pl.String) for own in shards)
-    has_texts = all(own.text and own.grid.sample(own.text) for own in shards)
-    can_tell = not has_texts and len(first) >= _FEWEST_LABELS_TO_TELL and first.n_unique() > 1
-    return can_tell and all(map(first.equals, others))
+    if all(own.text and own.grid.sample(own.text) for own in shards):
+        return False
+    tables = (own.grid.cells.whole(shards[0].references).cast(pl.String) for own in shards)
+    first = next(tables)
+    return (
+        len(first) >= _FEWEST_LABELS_TO_TELL
+        and first.n_unique() > 1
+        and all(map(first.equals, tables))
+    )
 
 
 def _repeated_column(shards: list[Layout]) -> str | None:
@@ -85,14 +97,18 @@ def _repeated_column(shards: list[Layout]) -> str | None:
     for column in dict.fromkeys([*ids, *first.key, first.text]) if references else ():
         if not column or column == first.id:
             continue
-        is_checked = pl.any_horizontal(pl.col(references).is_not_null())
-        frames = [own.grid.frame.lazy().filter(is_checked).drop_nulls(column) for own in shards]
-        hashes = pl.concat(own.select(pl.col(column).cast(pl.String).hash()) for own in frames)
-        if (found := hashes.collect()).n_unique() > (1 - _REPEATED_SHARE) * len(found):
+        checked = [_is_checked(own, references) for own in shards]
+        pairs = zip(shards, checked, strict=True)
+        found = (own.grid.lazy_text(column).at_each(rows, _filled_hashes) for own, rows in pairs)
+        numbers = np.concatenate([*chain.from_iterable(found)])
+        if not len(numbers) or n_distinct(numbers) > (1 - _REPEATED_SHARE) * len(numbers):
             continue
-        cells = pl.selectors.by_name(first.grid.columns).cast(pl.String)
-        parts = (own.select(cells, pl.lit(at).alias(_FILE)) for at, own in enumerate(frames))
-        rows = pl.concat(parts).collect()
+        rows = pl.concat(
+            own.grid.cells.gather(np.flatnonzero(checked[at]), first.grid.columns)
+            .cast(pl.String)
+            .with_columns(pl.lit(at).alias(_FILE))
+            for at, own in enumerate(shards)
+        ).drop_nulls(column)
         rows = rows.with_columns(
             pl.col(column).alias(_ITEM),
             (pl.col(first.task) if first.task else pl.lit("")).alias(_TASK),
@@ -102,14 +118,14 @@ def _repeated_column(shards: list[Layout]) -> str | None:
         rows = rows.unique([first.id, _ITEM, _TASK]) if first.id else rows
         same = pl.struct(_REFERENCE, first.text) if first.text else pl.col(_REFERENCE)
         items = rows.group_by(_ITEM, _TASK).agg(pl.len(), is_mixed=same.n_unique() > 1)
-        repeated = items.filter(pl.col("len") > 1)
+        copies = items.filter(pl.col("len") > 1)
         if len(items) > (1 - _REPEATED_SHARE) * len(rows):
             continue
         # A code for the label would go with the reference too, but has no more values.
         n_labels = rows[_REFERENCE].n_unique()
-        if n_labels < 2 or len(repeated) < max(_FEWEST_ITEMS, min(2 * n_labels, 50)):
+        if n_labels < 2 or len(copies) < max(_FEWEST_ITEMS, min(2 * n_labels, 50)):
             continue
-        if repeated["is_mixed"].sum() > _MIXED_SHARE * len(repeated):
+        if copies["is_mixed"].sum() > _MIXED_SHARE * len(copies):
             continue
         # Short texts recur by chance. Runs have columns that name them, or come equally often.
         counts = items["len"]
@@ -121,9 +137,18 @@ def _repeated_column(shards: list[Layout]) -> str | None:
                 "count as a checked item. To compare models or runs, give each a column or a file. "
                 f"To pool the rows, add --group {quoted(column)}"
             )
-        if is_few and repeated["len"].unique_counts().to_numpy().max() >= _NEARLY_ALL * len(counts):
+        if is_few and copies["len"].unique_counts().to_numpy().max() >= _NEARLY_ALL * len(counts):
             return column
     return None
+
+
+def _is_checked(layout: Layout, references: list[str]) -> Bools:
+    filled = pl.any_horizontal(pl.all().is_not_null())
+    return layout.grid.cells.whole(references).select(filled).to_series().to_numpy()
+
+
+def _filled_hashes(cells: pl.Series, _: Ints) -> Ints:
+    return cells.drop_nulls().hash().to_numpy()
 
 
 def _names_runs(layout: Layout, rows: pl.DataFrame, most: int) -> bool:

@@ -12,7 +12,7 @@ from annotaudit.reading.answers.by_column import is_varied
 from annotaudit.reading.answers.extraction import serves_every_task
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.named_roles import NamedRoles
-from annotaudit.reading.grid import QUESTION, RAW, STATUS, Role
+from annotaudit.reading.grid import FEW, QUESTION, RAW, STATUS, Role
 from annotaudit.reading.ids import is_missing
 from annotaudit.reading.rows.failed_calls import failed_calls
 from annotaudit.reading.rows.joining import Join
@@ -50,6 +50,9 @@ class Run:
 def dictionary_keys(raw: pl.Series) -> Ints:
     """Each answer's number in the shared dictionary, plus one; 0 for a blank."""
     numbers = raw.to_physical()
+    if raw.dtype == FEW:
+        keys = np.append(0, dictionary_keys(FEW.categories.to_series().cast(RAW)))
+        return keys.take((numbers + 1).fill_null(0).to_numpy())
     return (numbers + 1).fill_null(0).to_numpy() if numbers.has_nulls() else numbers.to_numpy() + 1
 
 
@@ -120,9 +123,11 @@ def _cells(
     layout: Layout, column: str, study: Study, is_llm: bool
 ) -> tuple[pl.Series, Ints | None]:
     """A column of answers, and each row's status where the grid or --missing states one."""
-    frame = layout.grid.frame
+    frame = layout.grid.cells
     # A dictionary of a million distinct replies would only cost time.
-    cells = frame[column] if is_llm and is_varied(frame[column]) else frame[column].cast(RAW)
+    cells = frame[column]
+    if not (cells.dtype == FEW or (is_llm and is_varied(cells))):
+        cells = cells.cast(RAW)
     status = frame[STATUS].to_numpy() if STATUS in frame and column == layout.label else None
     if is_llm and not layout.grid.is_export:
         status = failed_calls(layout, column, is_alone=len(layout.llms) <= 1)
@@ -133,7 +138,7 @@ def _cells(
 
 
 def _pieces(at: int, layout: Layout, study: Study) -> Iterator[_Piece]:
-    frame, wide = layout.grid.frame, []
+    frame, wide = layout.grid.cells, []
     for own in layout.answers:
         cells, status = _cells(layout, own.column, study, own.role == "llm")
         wide.append(Run(at, own.annotator, own.role, None, cells, status))
@@ -166,7 +171,7 @@ def _pieces(at: int, layout: Layout, study: Study) -> Iterator[_Piece]:
 def _long_runs(
     at: int, layout: Layout, answers: pl.Series, statuses: Ints | None, rows: Ints | None
 ) -> Iterator[Run]:
-    groups = list(_groups(layout.grid.frame[layout.annotator or ""], rows))
+    groups = list(_groups(layout.grid.cells[layout.annotator or ""], rows))
     # One gather for all annotators, and then slices, keeps thousands of sparse raters cheap.
     in_order = answers.gather(np.concatenate([own for _, own in groups]))
     keys, end = dictionary_keys(in_order) if in_order.dtype == RAW else None, 0

@@ -25,6 +25,8 @@ class Tally:
     """Each one's number in the answers' shared dictionary, ascending."""
     per_run: list[Counter[str]]
     per_annotator: dict[tuple[str, Role], Counter[str]]
+    dictionary: pl.Series
+    """The keys hold for as long as any column of that dictionary lives."""
 
     def given(self, *roles: Role) -> list[Counter[str]]:
         """The answers of each annotator with one of these roles."""
@@ -48,12 +50,13 @@ def code_type(n_labels: int) -> type[np.integer[Any]]:
 
 
 def tally(runs: list[Run]) -> Tally:
+    dictionary = pl.Series(dtype=RAW)
     counted = [_count(run) for run in runs]
     keys = np.unique(np.concatenate([own for own, _ in counted])) if runs else np.zeros(0, np.int64)
     texts: list[str] = []
     if len(keys):
         texts = pl.Series(keys - 1, dtype=pl.UInt32).cat.to(RAW).cast(pl.String).to_list()
-    found = Tally(runs, texts, keys, [], {})
+    found = Tally(runs, texts, keys, [], {}, dictionary)
     for run, (own, counts) in zip(runs, counted, strict=True):
         given = (texts[at] for at in np.searchsorted(keys, own).tolist())
         found.per_run.append(answers := Counter(dict(zip(given, counts.tolist(), strict=True))))

@@ -36,7 +36,7 @@ def batch_scores(
     runs: list[Run], answers: Answers, merger: Merger, parser: AnswerParser, notes: list[str]
 ) -> Scores | None:
     """`runs` are those of `answers`."""
-    runs = [run for run in runs if TOKENS in merger.layouts[run.grid].grid.frame]
+    runs = [run for run in runs if TOKENS in merger.layouts[run.grid].grid.cells]
     if not runs:
         return None
     name, codes = answers.name, answers.dense(merger.n_items)
@@ -84,7 +84,7 @@ def _placed(
     parser: AnswerParser,
     places: dict[tuple[str, int], Place | None],
 ) -> Iterator[_Replies]:
-    column, rows = merger.layouts[run.grid].grid.frame[TOKENS], np.asarray(run.rows)
+    column, rows = merger.layouts[run.grid].grid.cells[TOKENS], np.asarray(run.rows)
     items = np.asarray(merger.positions(run.grid, run.rows))
     for start in range(0, len(rows), _CHUNK):
         own, own_items = rows[start : start + _CHUNK], items[start : start + _CHUNK]

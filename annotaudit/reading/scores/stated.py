@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.answers.extraction import Extraction
 from annotaudit.reading.columns.named_roles import model_of_run
@@ -38,7 +38,7 @@ def threshold_scores(
 
 
 def stated_confidences(
-    runs: list[Run], merger: Merger, items: pl.DataFrame, source: str, *, is_own: bool
+    runs: list[Run], merger: Merger, items: Columns, source: str, *, is_own: bool
 ) -> Floats:
     """By item, from 0 to 1, or NaN."""
     found, column = [], None

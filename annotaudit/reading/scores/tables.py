@@ -39,7 +39,7 @@ def read_score_table(source: str, study: Study) -> ScoreTable:
         )
         layout.scores = [column for column in grid.columns if SCORE_COLUMN.fullmatch(column)]
         layout.id = grid.find("item") or grid.find(id_name(study) or "item")
-        if RECORD in grid.frame:
+        if RECORD in grid.cells:
             runs = score_file(grid.frame.cast(pl.String), Path(grid.name)).runs  # type: ignore[assignment]
         choose_ids([layout], Study())
         if not layout.id or not layout.scores:

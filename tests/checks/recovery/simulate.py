@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from annotaudit.checks.recovery.offsets import check_recovery
+from annotaudit.columns import Columns
 from annotaudit.stats.crossfit import ScoredItems
 from annotaudit.study import Study
 from annotaudit.table import ITEM, Answers, Scores, TaskTable
@@ -53,7 +54,7 @@ def recover(
     task = TaskTable(
         name="t",
         labels=tuple(labels),
-        items=pl.DataFrame({ITEM: np.arange(n) if ids is None else ids}),
+        items=Columns(pl.DataFrame({ITEM: np.arange(n) if ids is None else ids})),
         annotators=() if stored is None else (Answers("m", "llm", stored),),
         groups=groups,
     )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.answers.wrapping import ANOTHER_CHOICE, CUT_OFF
 from annotaudit.reading.formats import json_text
@@ -92,7 +93,7 @@ def read_results(
     frame = frame.drop(name for name in (OWN_ID, _PROMPT) if frame[name].is_null().all())
     frame = frame.with_columns(pl.lit("llm").alias(ROLE), pl.lit(None, pl.String).alias(QUESTION))
     check_cell_sizes(file.name, frame)
-    return Grid(file.name, file.stem, format, frame, OWN_ID if OWN_ID in frame else None)
+    return Grid(file.name, file.stem, format, Columns(frame), OWN_ID if OWN_ID in frame else None)
 
 
 def _block_frame(block: json_text.Block, read: ResultIn, usual: UsualLines) -> pl.DataFrame:
@@ -202,4 +203,4 @@ def name_failed_requests(grids: list[Grid]) -> None:
 
 
 def _usual_model(grid: Grid) -> str | None:
-    return min(grid.frame[ANNOTATOR].drop_nulls().mode().to_list(), default=None)
+    return min(grid.cells[ANNOTATOR].drop_nulls().mode().to_list(), default=None)

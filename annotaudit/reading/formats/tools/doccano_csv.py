@@ -9,7 +9,7 @@ from annotaudit.study.study import variables
 
 def recognises(grid: Grid) -> bool:
     """A table of the user's own may have such columns too, but hardly in this mix of cases."""
-    is_alike = {"id", "text", "label", "Comments"} <= {*grid.columns} and grid.frame.height > 0
+    is_alike = {"id", "text", "label", "Comments"} <= {*grid.columns} and grid.height > 0
     has_counter = is_alike and grid.text("id").str.contains(r"^\s*[0-9.]+\s*$").all()
     return has_counter and not any(map(column_role, grid.columns))
 

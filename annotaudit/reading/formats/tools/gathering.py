@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.reading.formats.cells import cell_text
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.formats.records import Table, flat
@@ -43,7 +44,7 @@ class Response:
 class Gathering:
     def __init__(self, source: File | Grid, format: str, own_id: str | None = None) -> None:
         """`source` is a grid where the export was first read as a plain table."""
-        self.grid = Grid(source.name, source.stem, format, pl.DataFrame(), own_id)
+        self.grid = Grid(source.name, source.stem, format, Columns(pl.DataFrame()), own_id)
         if isinstance(source, Grid):
             self.grid.n_empty, self.grid.notes = source.n_empty, list(source.notes)
         self._items: list[dict[str, Any]] = []

@@ -72,7 +72,7 @@ def _gather_choices(grid: Grid) -> None:
     """In JSON-MIN, one choice is text and several are an object, read as `<control>.choices`."""
     for column in [name for name in grid.columns if name.endswith(".choices")]:
         control = column.removesuffix(".choices")
-        parts = [name for name in (control, column) if name in grid.frame]
+        parts = [name for name in (control, column) if name in grid.cells]
         grid.frame = grid.frame.with_columns(pl.coalesce(parts).alias(control)).drop(column)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from annotaudit.columns import Columns
 from annotaudit.reading.grid import ANNOTATOR, ANSWER, QUESTION, ROLE, STATUS, Grid
 from annotaudit.table import STATUS_NAMES
 from annotaudit.tabular import LONG_COLUMNS, unguarded
@@ -30,4 +31,4 @@ def read(grid: Grid) -> Grid:
         pl.coalesce("label", "raw").alias(ANSWER),
         pl.col("status").replace_strict(codes, default=0, return_dtype=pl.Int8).alias(STATUS),
     )
-    return replace(grid, frame=frame, format="annotaudit long table", own_id="item")
+    return replace(grid, cells=Columns(frame), format="annotaudit long table", own_id="item")
