@@ -1,4 +1,4 @@
-"""A bar on standard error, once the work has taken two seconds."""
+"""A bar on standard error, once the work has taken two seconds, or lines in a log."""
 
 import logging
 import sys
@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 _DELAY = 2.0
@@ -22,6 +22,14 @@ class _Work:
     total: int | None
     done: int = 0
     ended: float | None = None
+    is_scoring: bool = False
+    stop: threading.Event = field(default_factory=threading.Event)
+    drawing: threading.Thread | None = None
+
+    def hide(self) -> None:
+        self.stop.set()
+        if self.drawing:
+            self.drawing.join()
 
 
 _work: ContextVar[_Work | None] = ContextVar("work", default=None)
@@ -29,33 +37,33 @@ _work: ContextVar[_Work | None] = ContextVar("work", default=None)
 
 @contextmanager
 def shown(n_prompts: int | None = None) -> Iterator[None]:
-    """Reading or, with `n_prompts`, scoring. Stages that follow at once count as one wait.
+    """A long stage or, with `n_prompts`, scoring. Stages that follow at once count as one wait.
 
-    Scoring can take hours, so it also shows in a notebook, and in a log as a line now and then.
+    A log gets a line now and then. Scoring can take hours, so it also shows in a notebook.
     """
     now, last = time.monotonic(), _work.get()
+    if last and last.ended is None:
+        if last.is_scoring or not n_prompts:
+            yield
+            return
+        last.hide()
     began = last.began if last and last.ended and now - last.ended < 0.5 else now
-    work = _Work(began, "Scoring" if n_prompts else "Reading", n_prompts)
-    is_outermost = not last or last.ended is not None
-    is_terminal = sys.stderr and not sys.stderr.closed and sys.stderr.isatty()
-    if not (is_outermost and (is_terminal or n_prompts)):
-        yield
-        return
+    work = _Work(
+        began, "Scoring" if n_prompts else "Reading", n_prompts, is_scoring=bool(n_prompts)
+    )
     _work.set(work)
-    stop = threading.Event()
-    drawing = threading.Thread(target=_draw, args=(work, stop, bool(n_prompts)), daemon=True)
-    drawing.start()
+    work.drawing = threading.Thread(target=_draw, args=(work,), daemon=True)
+    work.drawing.start()
     try:
         yield
     finally:
-        stop.set()
-        drawing.join()
+        work.hide()
         work.ended = time.monotonic()
 
 
-def step(what: str, total: int | None = None) -> None:
+def step(what: str, total: int | None = None, done: int = 0) -> None:
     if work := _work.get():
-        work.what, work.total, work.done = what, total, 0
+        work.what, work.total, work.done = what, total, done
 
 
 def advance(amount: int) -> None:
@@ -65,22 +73,24 @@ def advance(amount: int) -> None:
 
 def through(what: str, parts: Sequence[_Part]) -> Iterator[_Part]:
     step(what, len(parts))
-    for start in range(0, len(parts), 1000):
-        yield from parts[start : start + 1000]
-        advance(1000)
+    size = len(parts) // 200 + 1
+    for start in range(0, len(parts), size):
+        yield from parts[start : start + size]
+        advance(size)
 
 
-def _draw(work: _Work, stop: threading.Event, is_scoring: bool) -> None:
+def _draw(work: _Work) -> None:
+    stop, is_scoring = work.stop, work.is_scoring
     if stop.wait(work.began + _DELAY - time.monotonic()):
         return
+    if not (is_scoring or (sys.stderr and not sys.stderr.closed and sys.stderr.isatty())):
+        return _log(work)
     from rich import progress as bars
     from rich.console import Console
 
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
-        while not stop.wait(_SECONDS_BETWEEN_LINES):
-            logging.getLogger("annotaudit").info(f"Scored {work.done:,} of {work.total:,} prompts.")
-        return
+        return _log(work)
     what = bars.TextColumn("{task.description:.40}", markup=False)
     counts = (bars.MofNCompleteColumn(), bars.TimeRemainingColumn()) if is_scoring else ()
     columns = (what, bars.BarColumn(30), bars.TimeElapsedColumn(), *counts)
@@ -92,3 +102,12 @@ def _draw(work: _Work, stop: threading.Event, is_scoring: bool) -> None:
             task.total, task.finished_time = work.total, None  # `update` cannot unset them
             text = "".join(filter(str.isprintable, work.what))
             bar.update(number, description=text, completed=work.done)
+
+
+def _log(work: _Work) -> None:
+    gap = _SECONDS_BETWEEN_LINES if work.is_scoring else _SECONDS_BETWEEN_LINES / 2
+    while not work.stop.wait(gap - (time.monotonic() - work.began) % gap):
+        share = f", {work.done / work.total:.0%}" if work.total else ""
+        line = f"{work.what}{share}, after {time.monotonic() - work.began:.0f} s."
+        scored = f"Scored {work.done:,} of {work.total or 0:,} prompts."
+        logging.getLogger("annotaudit").info(scored if work.is_scoring else line)

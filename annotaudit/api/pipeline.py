@@ -8,6 +8,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from annotaudit import progress
 from annotaudit.api.result import Result
 from annotaudit.api.result_files import placed, refuse_others_files, save
 from annotaudit.checks.assessment import Check, assess
@@ -32,6 +33,7 @@ Output = str | os.PathLike[str] | None
 _log = logging.getLogger("annotaudit")
 
 
+@progress.shown()
 def conclude(
     dataset: Dataset,
     folder: Path | None,
@@ -43,9 +45,11 @@ def conclude(
     `past` is the folder of the report that an unsaved result will replace.
     """
     _check_names(dataset)
+    progress.step("Checking the labels")
     dataset, trails = with_trails(dataset, folder or past)
     contexts = make_contexts(dataset)
     measured, tasks, findings = assess(contexts, dataset.findings, ["report", *asked])
+    progress.step("Making the report")
     tasks, wrong = list_errors(measured, tasks)
     errors = as_csv(wrong)
     guesses = [

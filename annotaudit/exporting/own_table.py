@@ -62,7 +62,7 @@ def added_columns(
 ) -> Iterator[pl.DataFrame]:
     """For each table, with a row for each of its own."""
     changed = pl.col("label").ne_missing(pl.col("original_label"))
-    by_item: list[pl.Series] = []
+    by_item = []
     for task, own in zip(dataset.tasks, rows, strict=True):
         labels = own.held.with_columns(changed=changed).select(KEPT_COLUMNS)
         if not item_ids(task).equals(ids := tables[0].ids):
@@ -71,8 +71,8 @@ def added_columns(
                 ids.whole().to_frame("id").join(places, on="id", how="left", maintain_order="left")
             )
             labels = labels.select(pl.all().gather(found["index"]))
-        by_item += labels.select(pl.all().name.prefix(prefix(task.name, dataset)))
-    every = pl.DataFrame(by_item)
+        by_item.append(labels.select(pl.all().name.prefix(prefix(task.name, dataset))))
+    every = pl.concat(by_item, how="horizontal")
     return (every if table.rows is None else every[table.rows] for table in tables)
 
 

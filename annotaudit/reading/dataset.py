@@ -61,6 +61,7 @@ def build_dataset(grids: list[Grid], study: Study, paths: Sequence[Path]) -> Dat
     layouts, study = planned.layouts, planned.study
     progress.step("Joining the rows")
     joined = join(layouts, study.missing, may_edit=study.allow_edited_text)
+    progress.step("Reading the labels")
     runs, notes = cut_runs(layouts, joined, study)
     score_tables = [
         *_scores_in_data(layouts, joined),

@@ -52,7 +52,7 @@ def iter_grids(inputs: list[Any], batch_rows: int | None = None) -> Iterator[Gri
         if isinstance(part, Path):
             if not batch_rows:
                 progress.step(
-                    f"Reading {part.name}", *[len(inputs), number - 1] * (len(inputs) > 1)
+                    f"Reading {part.name}", len(inputs) if inputs[1:] else None, number - 1
                 )
             yield from read_file(part, batch_rows, 0 if batch_rows else sum(sizes) / max(sizes))
         else:

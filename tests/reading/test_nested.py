@@ -137,5 +137,5 @@ def test_polars_and_python_read_json_lines_alike(write, late):
     for own in (records, [*records, usual | {"id": "x"} | late]):
         by_line, whole = write("a.jsonl", lines(*own)), write("a.json", json.dumps(own))
         first, second = (read(name, llm="gpt", gold="gold") for name in (by_line, whole))
-        assert first.tasks[0].items.equals(second.tasks[0].items)
+        assert first.tasks[0].items.whole().equals(second.tasks[0].items.whole())
         assert answers(first) == answers(second)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import names
 from annotaudit.reading.columns.guess_roles import guess_roles
@@ -83,7 +84,8 @@ def column_guesses(layouts: list[Layout], study: Study) -> dict[str, Any]:
 
 def lay_out_items(grids: list[Grid], study: Study) -> list[Layout]:
     """Everything but the annotators' roles."""
-    shaped = [reshaped(grid, study) for grid in with_splits(grids, study)]
+    with_split = progress.through("Checking the cells", with_splits(grids, study))
+    shaped = [reshaped(grid, study) for grid in with_split]
     _check_columns_exist(shaped, study)
     texts = TextGuess(shaped, study)
     layouts = [_lay_out(grid, study, texts) for grid in shaped]
