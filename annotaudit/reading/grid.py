@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, Columns
+from annotaudit.columns import Column, Columns, possible_texts
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading import limits
 from annotaudit.spelling import as_number, fold, name_key, tidy_name
@@ -166,23 +166,25 @@ def filled_in(frame: pl.DataFrame, sparse: SparseColumns, names: Sequence[str]) 
 
 
 def check_cell_sizes(name: str, frame: pl.DataFrame) -> None:
-    for cells in frame.iter_columns():
-        _checked(name, cells.name, cells)
+    longest = frame.select(pl.col(pl.String).str.len_bytes().max())
+    suspects = {own.name for own in longest if (own.item() or 0) > limits.MAX_CELL_BYTES}
+    for cells in frame:
+        if cells.name in suspects or (is_coded(cells) and _is_too_long(possible_texts(cells))):
+            _checked(name, cells.name, cells.cast(pl.String))
 
 
 def _checked(name: str, column: str, cells: pl.Series) -> pl.Series:
-    texts = distinct_texts(cells) if is_coded(cells) else cells
-    if texts.dtype == pl.String and (texts.str.len_bytes() > limits.MAX_CELL_BYTES).any():
+    if _is_too_long(cells):
         raise limits.cell_too_large(name, f"a value of column '{column}'")
     return cells
 
 
+def _is_too_long(cells: pl.Series) -> bool:
+    return bool((cells.str.len_bytes() > limits.MAX_CELL_BYTES).any())
+
+
 def is_coded(cells: pl.Series | Column) -> bool:
     return cells.dtype in (RAW, FEW)
-
-
-def distinct_texts(cells: pl.Series) -> pl.Series:
-    return cells.unique().cast(pl.String)
 
 
 def file_names(grids: Iterable[Grid]) -> str:
@@ -217,7 +219,9 @@ def _empty_rows(body: Columns, header: Sequence[str | None]) -> Ints:
     # A look at one cell rules out nearly every row.
     filled = (one.name for one in body.held if not one.has_nulls())
     first = body.column(next(filled, body.columns[0]) if body.lazy else body.columns[0])
-    if is_coded(first) and not is_suspect(distinct_texts(first.whole())).any():
+    if is_coded(first) and not (
+        first.whole().has_nulls() or is_suspect(possible_texts(first.whole())).any()
+    ):
         return np.zeros(0, np.intp)
     rows = first.where(is_suspect)
     is_blank, is_header = np.ones(len(rows), bool), np.full(len(rows), len(titles) > 1)

@@ -3,11 +3,15 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from html import escape
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from annotaudit.report import glossary
@@ -15,6 +19,7 @@ from annotaudit.report.text import named, plain, styled, unmarked
 from annotaudit.report.verdict_words import VERDICT_WORDS
 from annotaudit.resources import bundled
 
+_VERSIONS = [Path(file).stat().st_mtime_ns for file in (__file__, jinja2.__file__)]
 _COMMAND = re.compile(r"`((?:annotaudit |--|sample\b|label\b)[^`]*)`")
 _FLAG = re.compile(r"(?<![^ (>])--[a-z][a-z-]{0,20}\b")
 _NUMBER = re.compile(r"([-+\d.,%]+(?: points)?) (\([-+\w.,% ]+\)(?: weighted)?)")
@@ -22,9 +27,29 @@ _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT = re.compile(rf"{_LETTER}(?:[^A-Za-z<>&']*{_LETTER})?")
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Kept beside the templates, as Python keeps its modules: compiling is a tenth of an audit."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)
+
+    def get_source_checksum(self, source: str) -> str:
+        """The settings below and jinja's version decide the code too."""
+        return super().get_source_checksum(f"{_VERSIONS}{source}")
+
+
 def _environment(*, autoescape: bool, finalize: Callable[[Any], Any] | None) -> Environment:
     return Environment(
         loader=FileSystemLoader(bundled("templates")),
+        bytecode_cache=_Compiled(
+            str(bundled("templates") / "__pycache__"), f"%s.{autoescape}.jinja"
+        ),
         autoescape=autoescape,
         finalize=finalize,
         undefined=StrictUndefined,
@@ -32,7 +57,7 @@ def _environment(*, autoescape: bool, finalize: Callable[[Any], Any] | None) -> 
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
-        optimized=False,  # compiling takes longer than rendering
+        optimized=False,  # it would take longer than it saves
     )
 
 

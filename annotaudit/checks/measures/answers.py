@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
+from annotaudit.columns import possible_texts
 from annotaudit.schema.measures import RawAnswer
 from annotaudit.spelling import fold
 from annotaudit.stats import rules
@@ -46,9 +47,14 @@ def commonest_raw_answers(context: Context, answers: Answers) -> tuple[RawAnswer
     if answers.raw is None or not context.study.examples:
         return ()
     labels = context.task.labels
+    plain = {"", *map(fold, labels)}
+    if isinstance(answers.raw.dtype, pl.Categorical) and plain.issuperset(
+        map(fold, possible_texts(answers.raw))
+    ):
+        return ()
     frame = _likeliest(pl.DataFrame({"code": answers.codes, "raw": answers.raw}))
     spellings = frame["raw"].drop_nulls().unique().cast(pl.String).head(20 * len(labels) + 20)
-    if {fold(raw) for raw in spellings} <= {"", *map(fold, labels)}:
+    if {fold(raw) for raw in spellings} <= plain:
         return ()
     counted = (
         frame.filter(~pl.col("code").is_in([ABSENT, MISSING]))

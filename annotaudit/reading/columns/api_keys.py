@@ -6,9 +6,9 @@ from operator import or_
 
 import polars as pl
 
-from annotaudit.columns import Column, Columns
+from annotaudit.columns import Column, Columns, possible_texts
 from annotaudit.reading import names
-from annotaudit.reading.grid import ANSWER, RAW, Grid, distinct_texts, is_coded
+from annotaudit.reading.grid import ANSWER, RAW, Grid, is_coded
 from annotaudit.spelling import name_key
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
@@ -55,19 +55,19 @@ def hide_keys(grid: Grid, cells: Columns, study: Study) -> Columns:
         column = cells.column(name)
         if name_key(name) in ids or names.id_rank(name) is not None:
             continue
-        if is_coded(column):
-            column = Column.of(distinct_texts(column.whole()))
+        find = _in_replies if name_key(name) in answers or _holds_replies(name) else _in_errors
+        if is_coded(column) and find(possible_texts(column.whole())):
+            column = Column.of(column.whole().unique().cast(pl.String))
         if column.dtype == pl.String:
-            find = _in_replies if name_key(name) in answers or _holds_replies(name) else _in_errors
-            new = {
-                old: own for found in column.each(find) for old, own in found.items() if own != old
-            }
-            changed += [cells.column(name).map(partial(_replaced, new))] if new else []
+            found = (pair for part in column.each(find) for pair in part.items())
+            if new := {old: own for old, own in found if own != old}:
+                changed.append(cells.column(name).map(partial(_replaced, new)))
     return cells.with_columns(changed)
 
 
 def _in_replies(cells: pl.Series) -> dict[str, str]:
-    cells = _matching(cells, f"{_KEY}|{_UNMARKED}").unique()
+    cells = _matching(cells.filter(cells.str.len_bytes() > _SHORTEST), f"{_KEY}|{_UNMARKED}")
+    cells = cells.unique()
     new = {cell: without_keys(cell) for cell in cells}
     for error in _matching(cells, _OF_AN_ERROR):
         new[error] = re.sub(_UNMARKED, HIDDEN, new[error])

@@ -241,12 +241,16 @@ def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: Columns) -> None
 
     def may_be_rows(cells: pl.Series) -> pl.Series:
         found = cells.str.contains("\n", literal=True).fill_null(False)
+        if not found.any():
+            return found
         text = cells.filter(found).str
         n_marks, n_lines = text.count_matches(mark, literal=True), text.count_matches(r"\n[^\r\n]")
         return found.scatter(found.arg_true(), n_marks >= n_lines * (width - 1))
 
-    for at, column in enumerate(body):
-        if column.dtype != pl.String or not len(rows := column.where(may_be_rows)):
+    has_break = body.held.select(pl.col(pl.String).str.contains("\n", literal=True).any())
+    names = {*body.lazy, *(own.name for own in has_break if own.item())}
+    for at, name in enumerate(body.columns):
+        if name not in names or not len(rows := body.column(name).where(may_be_rows)):
             continue
         suspects = body.gather(rows).cast(pl.String).fill_null("")
         head = body.gather(np.arange(min(body.height, 1000))).cast(pl.String)
