@@ -240,10 +240,11 @@ class Column:
         if low is None and high is None and self.held is not None:
             return self.held.to_frame("cell").with_row_index("row")
         cell = pl.col("cell")
-        within = [cell >= low] * (low is not None) + [cell < high] * (high is not None)
+        within = pl.lit(True) if low is None else cell >= low
+        within &= pl.lit(True) if high is None else cell < high
 
         def kept(cells: pl.Series) -> pl.DataFrame:
-            found = cells.to_frame("cell").with_row_index("row").filter(True, *within)
+            found = cells.to_frame("cell").with_row_index("row").filter(within)
             return found.with_columns(copied(found["cell"]))
 
         pairs = zip(self.each(kept), self.starts.tolist(), strict=False)

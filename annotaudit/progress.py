@@ -81,10 +81,10 @@ def through(what: str, parts: Sequence[_Part]) -> Iterator[_Part]:
 
 def _draw(work: _Work) -> None:
     stop, is_scoring = work.stop, work.is_scoring
-    if stop.wait(work.began + _DELAY - time.monotonic()):
-        return
     if not (is_scoring or (sys.stderr and not sys.stderr.closed and sys.stderr.isatty())):
         return _log(work)
+    if stop.wait(work.began + _DELAY - time.monotonic()):
+        return
     from rich import progress as bars
     from rich.console import Console
 
@@ -105,9 +105,9 @@ def _draw(work: _Work) -> None:
 
 
 def _log(work: _Work) -> None:
-    gap = _SECONDS_BETWEEN_LINES if work.is_scoring else _SECONDS_BETWEEN_LINES / 2
-    while not work.stop.wait(gap - (time.monotonic() - work.began) % gap):
+    while not work.stop.wait(_SECONDS_BETWEEN_LINES / (1 if work.is_scoring else 3)):
         share = f", {work.done / work.total:.0%}" if work.total else ""
-        line = f"{work.what}{share}, after {time.monotonic() - work.began:.0f} s."
         scored = f"Scored {work.done:,} of {work.total or 0:,} prompts."
-        logging.getLogger("annotaudit").info(scored if work.is_scoring else line)
+        logging.getLogger("annotaudit").info(
+            scored if work.is_scoring else f"{work.what}{share}..."
+        )

@@ -39,7 +39,7 @@ def in_an_empty_folder(tmp_path, monkeypatch, caplog):
 def as_large(monkeypatch):
     """Call it, and from then on every file is read as a large one is, in many small parts."""
 
-    def switch(n_rows=97):
+    def switch(n_rows=170):
         monkeypatch.setattr("annotaudit.reading.formats.large.MOST_HELD_ROWS", 0)
         monkeypatch.setattr("annotaudit.reading.formats.large.PART_ROWS", n_rows)
         monkeypatch.setattr("annotaudit.columns.PART_ROWS", n_rows + 30)

@@ -41,3 +41,22 @@ def test_scoring_is_counted_on_a_terminal_and_in_a_log(monkeypatch, caplog, stre
         while text not in written() + caplog.text and time.monotonic() < deadline:
             time.sleep(0.02)
     assert text in written() + caplog.text
+
+
+def test_a_log_gets_lines_on_long_work_and_scoring_inside_it_takes_over(monkeypatch, caplog):
+    def wait_for(text):
+        deadline = time.monotonic() + 20
+        while text not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert text in caplog.text
+
+    caplog.set_level("INFO", "annotaudit")
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.02)
+    with progress.shown():
+        progress.step("Reading b.parquet", 4, 1)
+        wait_for("Reading b.parquet, 25%...")
+        with progress.shown(10):
+            progress.advance(3)
+            wait_for("Scored 3 of 10")

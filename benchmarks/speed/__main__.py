@@ -15,7 +15,18 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed.shapes import AWKWARD, FORMATS, one_word, prose, wide, with_texts, write_csv
+from benchmarks.speed.shapes import (
+    AWKWARD,
+    FORMATS,
+    ROLES,
+    one_word,
+    prose,
+    wide,
+    with_texts,
+    write_corpus,
+    write_csv,
+    write_shard,
+)
 
 HERE = Path(__file__).parents[2]
 PEER = Path(__file__).with_name("peer.py")
@@ -50,16 +61,25 @@ def cost(*arguments, repeats=3, checkout=None):
     return min(runs)
 
 
-def audit_command(shape, n, path):
-    # Built elsewhere, since a child's peak memory starts from its parent's.
+def elsewhere(write, *arguments):
+    """In another process, since a child's peak memory starts from its parent's."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        options = pool.submit(write_csv, shape, n, path).result()
-    return ["-m", "annotaudit", "audit", path, *options]
+        return pool.submit(write, *arguments).result()
+
+
+def audit_command(shape, n, path):
+    return ["-m", "annotaudit", "audit", path, *elsewhere(write_csv, shape, n, path)]
 
 
 def audit_cost(shape, n, folder, repeats=3):
-    command = audit_command(shape, n, folder / "data.csv")
-    return cost(*command, "-o", folder / "out", repeats=repeats)
+    runs = [(audit_command(shape, n, folder / "data.csv"), HERE)]
+    return in_turns(runs, folder / "out", repeats)[0][0]
+
+
+def fresh(folder, *arguments):
+    """With no earlier report, whose history would be read."""
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return cost(*arguments, repeats=1)
 
 
 def in_turns(runs, out, n_rounds):
@@ -82,6 +102,7 @@ def ratios(ours, theirs):
 def against(checkout, folder, n_rounds):
     commands = {
         "The demo": ["-m", "annotaudit", "demo"],
+        "1,000,000 by 5": audit_command(wide, 1_000_000, folder / "wide.csv"),
         "1,000,000 with texts": audit_command(with_texts, 1_000_000, folder / "data.csv"),
     }
     print("\n| Audit | Time | CPU time | Memory | The same for the other | Ratios | Of medians |")
@@ -120,6 +141,42 @@ def ten_million(folder):
     print(f"| `annotaudit audit` | {ours} | {ours.seconds / read.seconds:.1f} |")
 
 
+def texts(folder):
+    elsewhere(write_corpus, 4_000_000, folder)
+    commands = {
+        "audit": ["audit", "-o", folder / "out"],
+        "export": ["export", "-o", folder / "out/labels.parquet"],
+        "export --keep-columns": ["export", "--keep-columns", "-o", folder / "out/own.parquet"],
+        "export --train-on repaired": [
+            "export",
+            "--train-on",
+            "repaired",
+            "-o",
+            folder / "out/r.csv",
+        ],
+    }
+    print("\n| 4,000,000 rows of Parquet | Time | CPU time | Memory | Without texts | Ratio |")
+    print("|---" * 6 + "|")
+    for name, writer in [("audit", "pyarrow"), *((name, "polars") for name in commands)]:
+        ours, bare = (
+            fresh(folder, "-m", "annotaudit", *commands[name], path, *ROLES)
+            for path in (folder / f"{writer}-{kind}.parquet" for kind in ("texts", "bare"))
+        )
+        other, ratio = str(bare).replace(" |", ","), ours.megabytes / bare.megabytes
+        print(f"| `{name}`, from {writer} | {ours} | {other} | {ratio:.2f} |", flush=True)
+
+
+def shards(folder):
+    (data := folder / "shards").mkdir()
+    print("\n| Shards with texts | Time | CPU time | Memory | Lines of progress |")
+    print("|---" * 5 + "|")
+    for first, end in ((0, 10), (10, 100)):
+        for number in range(first, end):
+            elsewhere(write_shard, number, 1_000_000, data)
+        own = fresh(folder, "-m", "annotaudit", "audit", data, *ROLES, "-o", folder / "out")
+        print(f"| {end},000,000 by 5 | {own} | {own.output.count('...')} |", flush=True)
+
+
 def reasons(folder):
     shapes = {"One word": one_word, "Distinct prose, then the final answer": prose}
     runs = [
@@ -146,20 +203,22 @@ def formats(folder):
     print("|---" * 7 + "|")
     for name, (write, n, reader, n_rounds) in FORMATS.items():
         path = folder / ("data.xlsx" if reader == "read_excel" else "data.jsonl")
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            options = pool.submit(write, n, path).result()
+        options = elsewhere(write, n, path)
         commands = (
             ["-m", "annotaudit", "audit", path, *options, "-o", folder / "out"],
             ["-c", f"import sys, polars; polars.{reader}(sys.argv[1])", path],
         )
         # In turns, so that both meet the same load.
-        rounds = [[cost(*command, repeats=1) for command in commands] for _ in range(n_rounds)]
+        rounds = [[fresh(folder, *command) for command in commands] for _ in range(n_rounds)]
         ours, read = map(min, zip(*rounds, strict=True))
         other = str(read).replace(" |", ",")
         print(f"| {name} | {n:,} | {ours} | {other} | {ratios(ours, read)} |", flush=True)
 
 
-TABLES = {table.__name__: table for table in (million, ten_million, formats, reasons, awkward)}
+TABLES = {
+    table.__name__: table
+    for table in (million, ten_million, texts, shards, formats, reasons, awkward)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 from annotaudit.resources import bundled
 from tests import simulation as sim
@@ -41,6 +42,31 @@ def with_texts(n):
     first, second = comments(rng, n), comments(rng, n)
     gold = pl.when(pl.Series(sim.random_subset(rng, n, 300))).then("gold")
     return table.with_columns(gold, text=first + " (" + table["id"] + ") " + second), options
+
+
+def corpus(n, start=0, n_checked=2000):
+    """Items with a dozen random words each, and a few checked at random."""
+    rng = np.random.default_rng(start)
+    truth, words = rng.integers(4, size=n), "w" + pl.Series(range(5000)).cast(pl.String) + "x"
+    llms = [sim.confused(rng, truth, 4, 0.1, 0.3) for _ in range(4)]
+    table = sim.frame(llms, gold=truth, checked=sim.random_subset(rng, n, n_checked), names=FOUR)
+    text = pl.concat_str(
+        [words.gather(rng.integers(5000, size=n)) for _ in range(12)], separator=" "
+    )
+    return table.cast(pl.String).with_columns(id=ids(start + np.arange(n)), text=text)
+
+
+def write_corpus(n, folder):
+    """pyarrow's row groups are eight times as large as polars'."""
+    table = corpus(n)
+    for writer in ("polars", "pyarrow"):
+        for name, own in (("texts", table), ("bare", table.drop("text"))):
+            path = folder / f"{writer}-{name}.parquet"
+            own.write_parquet(path) if writer == "polars" else pq.write_table(own.to_arrow(), path)
+
+
+def write_shard(number, n, folder):
+    corpus(n, number * n, n_checked=20).write_parquet(folder / f"part-{number:03}.parquet")
 
 
 def many_classes(n):
