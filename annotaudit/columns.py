@@ -342,7 +342,8 @@ class Columns:
         return pl.DataFrame([self.column(name).gather(rows) for name in chosen])
 
     def at(self, rows: Rows) -> "Columns":
-        return Columns(self.held[rows], (one.at(rows) for one in self.lazy.values()), self.columns)
+        held = self.held[rows] if self.held.width else self.held
+        return Columns(held, (one.at(rows) for one in self.lazy.values()), self.columns)
 
     def renamed(self, names: Sequence[str]) -> "Columns":
         new = dict(zip(self.columns, names, strict=True))

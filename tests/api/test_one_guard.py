@@ -9,6 +9,7 @@ import pytest
 
 from annotaudit import AnnotauditError, export
 from annotaudit.cli.main import main
+from annotaudit.columns import Columns
 from annotaudit.tabular import SUFFIXES
 from tests.diagnostics.conftest import Bench
 from tests.diagnostics.planted import distracted, reviews
@@ -131,7 +132,7 @@ def test_a_resaved_export_stays(resave):
 def test_an_edit_that_is_saved_while_the_export_runs_stays():
     export(DATA, output="train.csv")
     with mock.patch("annotaudit.api.export.training_rows") as slow:
-        slow.side_effect = lambda *_: reviewed(Path("train.csv")) or DATA
+        slow.side_effect = lambda *_: reviewed(Path("train.csv")) or [Columns(DATA)]
         with pytest.raises(AnnotauditError, match="been edited"):
             export(DATA, output="train.csv")
 
