@@ -16,7 +16,7 @@ Rows = NDArray[np.integer[Any]]
 _Found = TypeVar("_Found")
 
 PART_ROWS = 1 << 17
-_MOST_THREADS = 4
+N_THREADS = min(os.cpu_count() or 1, 4)
 _MOST_REMEMBERED = 200_000
 _MOST_REMEMBERED_BYTES = 30_000_000
 # Rows in no order would have every part read for each new part.
@@ -41,6 +41,13 @@ class Column:
     def of(cells: pl.Series) -> "Column":
         slices = (cells.slice(at, PART_ROWS) for at in range(0, max(len(cells), 1), PART_ROWS))
         return Column(cells.name, cells.dtype, [Part(len(s), s.clone) for s in slices], cells)
+
+    @staticmethod
+    def counting(name: str, n_rows: int) -> "Column":
+        """From 1."""
+        ends = [*range(1, n_rows + 1, PART_ROWS), n_rows + 1]
+        parts = [Part(b - a, partial(pl.Series, name, range(a, b))) for a, b in pairwise(ends)]
+        return Column(name, pl.Int64(), parts)
 
     @cached_property
     def starts(self) -> Rows:
@@ -286,7 +293,7 @@ def _distinct(rows: Rows) -> Rows:
 def on_every_core(work: Callable[[Any], _Found], parts: Sequence[Any]) -> list[_Found]:
     if len(parts) < 2:
         return [*map(work, parts)]
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(N_THREADS)
     try:
         return [*pool.map(work, parts)]
     finally:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import mmap
 import zlib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -38,7 +39,20 @@ def _unpacked(text: Any) -> Any:
         return text
     kind, _, content = str(text).partition(":")
     planes = np.frombuffer(zlib.decompress(base64.b64decode(content)), np.uint8)
-    return np.column_stack([*planes.reshape(np.dtype(kind).itemsize, -1)]).view(kind).ravel()
+    planes = planes.reshape(np.dtype(kind).itemsize, -1)
+    values = mostly_zeros(planes.shape[1], kind)
+    for own, plane in zip(values.view(np.uint8).reshape(-1, len(planes)).T, planes, strict=True):
+        np.copyto(
+            own, plane, where=plane > 0 if np.count_nonzero(plane) < len(plane) / 100 else True
+        )
+    return values
+
+
+def mostly_zeros(n: int, kind: Any) -> Any:
+    """Only the pages that are written take memory. numpy's own would be written 2 MB at a time."""
+    return np.frombuffer(
+        mmap.mmap(-1, n * np.dtype(kind).itemsize + 1, access=mmap.ACCESS_COPY), kind, n
+    )
 
 
 Array = Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed)]

@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
-from annotaudit.history.file import History, Trail, Version
+from annotaudit.history.file import History, Trail, Version, mostly_zeros
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.stats.patterns import totals
@@ -57,9 +58,9 @@ def in_key_order(task: TaskTable) -> tuple[Ints, Ints]:
     both <<= 32
     both |= np.arange(len(keys), dtype=np.uint32)
     both.sort()
-    rows = both.astype(np.uint32)
-    both >>= 32
-    sums = both.astype(np.uint32)
+    rows, sums = (
+        half.copy() for half in both.astype("<u8", copy=False).view("<u4").reshape(-1, 2).T
+    )
     del both
     # Keys that collide keep their places when the file is sorted anew.
     at = np.flatnonzero(_is_repeated(sums))
@@ -70,13 +71,18 @@ def in_key_order(task: TaskTable) -> tuple[Ints, Ints]:
 
 def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints) -> Trail:
     """With one version, whose labels are not yet known."""
-    reference = a_human_label(task)[rows].astype(np.int16)
-    probed = np.flatnonzero(reference[_N_ANSWERS:] >= 0)[:_N_ANSWERS] + _N_ANSWERS
-    probed = np.append(np.arange(min(len(rows), _N_ANSWERS)), probed)
+    reference = a_human_label(task)[rows]
+    later = (
+        np.flatnonzero(reference[at : at + _BLOCK] >= 0) + at
+        for at in range(_N_ANSWERS, len(rows), _BLOCK)
+    )
+    probed = np.append(
+        np.arange(min(len(rows), _N_ANSWERS)), [*islice(chain.from_iterable(later), _N_ANSWERS)]
+    ).astype(np.intp)
     probed = probed[~_is_repeated(sums)[probed]]
 
     def marks(at: Ints, texts: pl.Series) -> Ints:
-        found = np.zeros(len(rows), dtype=np.uint16)
+        found = mostly_zeros(len(rows), np.uint16)
         own = checksums(texts.cast(pl.String).fill_null("").str.strip_chars()) % 0xFFFF + 1
         found[at] = own
         return found
@@ -90,15 +96,22 @@ def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints
 
     few = probed[: _N_TEXTS * (task.text_column is not None)]
     texts = item_texts(task).gather(rows[few]) if task.text_column else pl.Series()
-    unknown = np.full(len(rows), MISSING, dtype=np.int8)
+    unknown, since = (
+        np.broadcast_to(np.int8(MISSING), len(rows)),
+        mostly_zeros(len(rows), np.uint16),
+    )
+    since[reference >= 0] = 1
+    steps = np.empty_like(sums)
+    steps[:1] = sums[:1]
+    np.subtract(sums[1:], sums[:-1], out=steps[1:])
     return Trail(
         task=name_code(task.name),
         labels=tuple(map(name_code, task.labels)),
-        steps=np.diff(sums, prepend=np.uint32(0)),
+        steps=steps,
         texts=marks(few, pl.Series([fold(str(text)) for text in texts], dtype=pl.String)),
         answers=tuple(map(of_answers, llms)),
         reference=reference,
-        since=(reference >= 0).astype(np.uint16),
+        since=since,
         is_new=np.zeros(len(rows), dtype=bool),
         versions=(Version(number=1, name="", codes=unknown),),
     )
@@ -117,23 +130,37 @@ def followed(
     """`now`'s last version after those of `earlier`, or in the place of the same one."""
     if earlier is None:
         return now
-    places = _places(earlier, now, may_edit)
-    was_checked = (places >= 0) & (earlier.reference[places] >= 0)
-    # Row numbers name the same items only while the checked ones stay where they were.
-    if by_position and 2 * (now.reference[was_checked] >= 0).sum() < was_checked.sum():
-        places = np.full_like(places, -1)
-    is_shared = places >= 0
-    batch = {"is_new": ~is_shared, "counts_before": _counts(earlier)}
+    places, is_shared = _places(earlier, now)
     if not is_shared.any():
-        return now.model_copy(update=batch)
+        return _as_new(earlier, now)
+    was_checked = is_shared & (earlier.reference[places] >= 0)
+    # Row numbers name the same items only while the checked ones stay where they were.
+    have_moved = by_position and 2 * (now.reference[was_checked] >= 0).sum() < was_checked.sum()
 
     def moved(values: Ints, otherwise: int) -> Ints:
-        return np.where(is_shared, values[places], otherwise).astype(values.dtype)
+        if isinstance(places, slice):
+            return values
+        own = values[places]
+        own[~is_shared] = otherwise
+        return own
 
+    are_edited = (
+        not may_edit and (_differing(now.texts, earlier.texts, places, is_shared) or 0) > 0.5
+    )
+    if (
+        have_moved
+        or are_edited
+        or _have_other_labels(earlier, now, moved(earlier.reference, MISSING))
+    ):
+        return _as_new(earlier, now)
     if is_shared.all():
         batch = {"is_new": earlier.is_new[places], "counts_before": earlier.counts_before}
-    then = [moved(one, 0) for one in earlier.answers]
-    is_same = all(any(_differing(own, one) == 0 for one in then) for own in now.answers)
+    else:
+        batch = {"is_new": ~is_shared, "counts_before": _counts(earlier)}
+    is_same = all(
+        any(_differing(own, one, places, is_shared) == 0 for one in earlier.answers)
+        for own in now.answers
+    )
     kept = earlier.versions[: -1 if is_same else None]
     versions = [
         one.model_copy(update={"codes": _recoded(moved(one.codes, MISSING), earlier, now)})
@@ -142,40 +169,48 @@ def followed(
     number = earlier.versions[-1].number + (not is_same)
     versions.append(now.versions[-1].model_copy(update={"number": number}))
     # A label that this audit was not given has still been seen.
-    since = moved(earlier.since, 0)
+    since = moved(earlier.since, 0).copy()
     since[(since == 0) & (now.reference >= 0)] = number
     return now.model_copy(update={"since": since, "versions": tuple(versions), **batch})
 
 
-def _places(earlier: Trail, now: Trail, may_edit: bool) -> Ints:
-    """Where each item is in `earlier`, or -1. Other items may well have the same ids."""
+def _as_new(earlier: Trail, now: Trail) -> Trail:
+    return now.model_copy(
+        update={"is_new": ~np.zeros_like(now.is_new), "counts_before": _counts(earlier)}
+    )
+
+
+def _places(earlier: Trail, now: Trail) -> tuple[Ints | slice, Bools]:
+    """Where each item would be in `earlier`, and whether it is there."""
+    if np.array_equal(earlier.steps, now.steps):
+        return slice(None), np.ones(len(now.steps), dtype=bool)
     then, keys = earlier.keys, now.keys
-    nowhere = np.full(len(keys), -1)
-    if not len(then):
-        return nowhere
-    places = np.arange(len(keys))
-    if not np.array_equal(then, keys):  # copies of a key are paired in their order
-        places += np.searchsorted(then, keys) - np.searchsorted(keys, keys)
-    is_shared = (places < len(then)) & (then[np.minimum(places, len(then) - 1)] == keys)
-    if is_shared.sum() < _LEAST_SHARED * min(len(keys), len(then)):
-        return nowhere
-    at = places[is_shared]
-    if not may_edit and (_differing(now.texts[is_shared], earlier.texts[at]) or 0) > 0.5:
-        return nowhere
-    first, second = now.reference[is_shared], _recoded(earlier.reference[at], earlier, now)
+    places, is_shared = np.zeros(len(keys), np.int32), np.zeros(len(keys), dtype=bool)
+    for start in range(0, len(keys) if len(then) else 0, _BLOCK):
+        own = keys[block := slice(start, start + _BLOCK)]
+        # Copies of a key are paired in their order.
+        at = np.searchsorted(then, own) + start + np.arange(len(own)) - np.searchsorted(keys, own)
+        places[block] = np.minimum(at, len(then) - 1)
+        is_shared[block] = (at < len(then)) & (then[places[block]] == own)
+    return places, is_shared & (is_shared.sum() >= _LEAST_SHARED * min(len(keys), len(then)))
+
+
+def _have_other_labels(earlier: Trail, now: Trail, reference: Ints) -> bool:
+    """Other items may well have the same ids. `reference` is the earlier one, in the new order."""
+    first, second = now.reference, _recoded(reference, earlier, now)
     both = (first >= 0) & (second >= 0)
     shares = [
         totals(one[both], None, len(now.labels)) / max(both.sum(), 1) for one in (first, second)
     ]
     by_chance = both.sum() * (1 - shares[0] @ shares[1])
-    is_other = by_chance >= _FEWEST_COMPARED and (first != second)[both].sum() > by_chance / 2
-    return nowhere if is_other else np.where(is_shared, places, -1)
+    return bool(by_chance >= _FEWEST_COMPARED and (first != second)[both].sum() > by_chance / 2)
 
 
-def _differing(first: Ints, second: Ints) -> float | None:
+def _differing(now: Ints, then: Ints, places: Ints | slice, is_shared: Bools) -> float | None:
     """The share of the items with a checksum in both. None if there are none."""
-    both = (first > 0) & (second > 0)
-    return float((first != second)[both].mean()) if both.any() else None
+    rows = np.flatnonzero((now > 0) & is_shared)
+    theirs = then[rows if isinstance(places, slice) else places[rows]]
+    return float((now[rows] != theirs)[theirs > 0].mean()) if theirs.any() else None
 
 
 def _recoded(codes: Ints, earlier: Trail, now: Trail) -> Ints:

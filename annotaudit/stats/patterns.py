@@ -8,6 +8,7 @@ import numpy as np
 from annotaudit.stats.arrays import Floats, Ints
 
 _MOST_BINS = 1 << 22
+_BLOCK = 1 << 18
 
 
 class Distinct(NamedTuple):
@@ -36,8 +37,14 @@ def distinct_rows(columns: Iterable[Ints], n_rows: int, counts: Floats | None = 
         key -= low
     key = renumber(key)
     example = np.zeros(key.max(initial=-1) + 1, dtype=np.int32)
-    example[key] = np.arange(n_rows, dtype=np.int32)
-    return Distinct(key, example, totals(key, counts, len(example)))
+    sizes = np.zeros(len(example)) if counts is None else totals(key, counts, len(example))
+    # In blocks, since numpy copies the keys to 64 bits.
+    step = max(_BLOCK, len(example))
+    for start in range(0, n_rows, step):
+        own = key[start : start + step].astype(np.intp)
+        example[own] = np.arange(start, start + len(own), dtype=np.int32)
+        sizes += np.bincount(own, minlength=len(sizes)) if counts is None else 0
+    return Distinct(key, example, sizes)
 
 
 def totals(codes: Ints, weights: Floats | None, size: int) -> Floats:

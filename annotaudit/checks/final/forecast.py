@@ -122,8 +122,8 @@ def _worlds(context: Context, level: float) -> list[Risks]:
         rows = some_rows(learnt.order[is_open[learnt.order]], k)
         chances, of_checked = learnt.chances[rows].astype(float), learnt.chances[checked]
     else:
-        rows = np.flatnonzero(is_open)
-        rows = rows[:: len(rows) // len(some_rows(rows, k)) + 1] if len(rows) > 1 else rows
+        rows = np.arange(len(is_open), dtype=np.int32)[is_open]
+        rows = rows[:: len(rows) // len(some_rows(rows, k)) + 1].copy() if len(rows) > 1 else rows
         chances, of_checked = rough_chances(context, checked, rows)
     weights, risks = balance(
         chances, chances.argmax(axis=1), n_open, known, targets_of(context), level

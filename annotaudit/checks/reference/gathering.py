@@ -9,7 +9,7 @@ import polars as pl
 from annotaudit.checks.reference.circular import exported_since
 from annotaudit.checks.reference.evidence import Evidence, weigh
 from annotaudit.checks.reference.patterns import Patterns, find_patterns
-from annotaudit.checks.reference.pool import Rows, filled_by_checking, pool_of
+from annotaudit.checks.reference.pool import Rows, filled_by_checking, pool_of, prefetch
 from annotaudit.checks.reference.regions import Regions, Which, clustered_by, find_regions
 from annotaudit.checks.reference.splits import CONFIDENCE, POSITION
 from annotaudit.columns import Column
@@ -48,6 +48,7 @@ def gather(task: TaskTable, study: Study, n_tasks: int) -> Gathered:
         added, why = batch if added is None else batch | added, "those that the baseline lacks"
     rows, among = _rows(found, is_stated)
     among = among if added is None else among & ~added
+    prefetch(rows, among, rng, n_pools=1 if is_design else 2)
     pool = pool_of(rows, among, rng)
     own = filled_by_checking(pool, int(rows.checked.sum()), int(among.sum()), is_stated)
     own = [name for name in own if name not in (ITEM, task.text_column, group)]
@@ -158,9 +159,7 @@ def _rows(found: Gathered, is_stated: bool) -> tuple[Rows, Bools]:
     if is_stated:
         columns = [one for one in columns if one.name != ITEM and not _counts_rows(one)]
     else:
-        columns.append(
-            Column.of(pl.int_range(1, task.n_items + 1, dtype=pl.Int32, eager=True).alias(POSITION))
-        )
+        columns.append(Column.counting(POSITION, task.n_items))
     # A partial rerun takes the checked items first, so it has no fair set to compare them with.
     for scores in [one for one in task.scores if len(one.rows) == task.n_items][:1]:
         columns.append(Column.of(pl.Series(CONFIDENCE, np.ptp(scores.values, axis=1))))

@@ -1,5 +1,6 @@
 """A sample of the checked and the unchecked rows, which is enough to tell the two apart."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +30,27 @@ class Pool(NamedTuple):
     """Of being checked, if that is random within strata."""
 
 
-def pool_of(rows: Rows, among: Bools, rng: np.random.Generator) -> Pool:
-    """Without the strata that are checked in full or not at all, which tell nothing."""
-
+def _drawn(rows: Rows, among: Bools, rng: np.random.Generator) -> Ints:
     def some(chosen: Bools, most: int) -> Ints:
-        found = np.flatnonzero(chosen)
+        found = pl.Series(chosen).arg_true().to_numpy()
         return found if len(found) <= most else rng.choice(found, most, replace=False)
 
-    checked, unchecked = among & rows.checked, among & ~rows.checked
-    kept = np.concatenate([some(checked, _MOST_CHECKED), some(unchecked, _MOST_UNCHECKED)])
+    checked = some(among & rows.checked, _MOST_CHECKED)
+    return np.concatenate([checked, some(among & ~rows.checked, _MOST_UNCHECKED)])
+
+
+def prefetch(rows: Rows, among: Bools, rng: np.random.Generator, n_pools: int) -> None:
+    """One pass over a file gets the rows of the next pools, if they are drawn among these."""
+    if unread := [one for one in rows.columns if one.held is None and one.dtype == pl.String]:
+        ahead = deepcopy(rng)
+        wanted = np.concatenate([_drawn(rows, among, ahead) for _ in range(n_pools)])
+        for column in unread:
+            column.gather(wanted)
+
+
+def pool_of(rows: Rows, among: Bools, rng: np.random.Generator) -> Pool:
+    """Without the strata that are checked in full or not at all, which tell nothing."""
+    kept = _drawn(rows, among, rng)
     strata = rows.strata[kept]
     chances = np.bincount(strata, rows.checked[kept])[strata] / np.bincount(strata)[strata]
     telling = (chances > 0) & (chances < 1)

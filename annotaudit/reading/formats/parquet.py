@@ -5,16 +5,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 import polars as pl
 
-from annotaudit.columns import Column, Columns, Part, on_every_core
+from annotaudit.columns import N_THREADS, Column, Columns, Part, on_every_core
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.formats import large
 from annotaudit.reading.formats.cells import text_frame
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import Grid, text_grid
+
+# Each holds a row group of its column, which can be large.
+_READERS = Semaphore(N_THREADS)
 
 
 def read(file: File, batch_rows: int | None) -> Iterator[Grid]:
@@ -58,7 +62,7 @@ class _Source:
                 f"{self.file.name} has changed or moved since it was read. Run the command again."
             )
         chosen = pl.all() if names is None else pl.selectors.by_name(dict.fromkeys(names))
-        with _damage_reported(self.file):
+        with _damage_reported(self.file), _READERS:
             frame = self._scan.slice(start, n).select(chosen).collect()
             features = {name: own for name, own in self.features.items() if name in frame}
             return frame.with_columns(_named(self.file, frame[c], features[c], c) for c in features)

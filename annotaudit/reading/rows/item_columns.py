@@ -48,6 +48,8 @@ class ItemColumns:
         texts = {}
         for source in self._sources(rows):
             for column in self._aligned(source, members):
+                if column.parts == ids.parts:  # so that its rows are fetched once
+                    column = ids.alias(column.name)
                 name = self._names[name_key(column.name)]
                 if column.name == source.layout.text:
                     name, texts[source.layout] = self.text or name, column
