@@ -16,7 +16,7 @@ Rows = NDArray[np.integer[Any]]
 _Found = TypeVar("_Found")
 
 PART_ROWS = 1 << 17
-N_THREADS = min(os.cpu_count() or 1, 4)
+_N_THREADS = min(os.cpu_count() or 1, 4)
 _MOST_REMEMBERED = 200_000
 _MOST_REMEMBERED_BYTES = 30_000_000
 # Rows in no order would have every part read for each new part.
@@ -293,9 +293,12 @@ def _distinct(rows: Rows) -> Rows:
 def on_every_core(work: Callable[[Any], _Found], parts: Sequence[Any]) -> list[_Found]:
     if len(parts) < 2:
         return [*map(work, parts)]
-    pool = ThreadPoolExecutor(N_THREADS)
+    pool = ThreadPoolExecutor(_N_THREADS)
     try:
-        return [*pool.map(work, parts)]
+        # Far apart, so that the threads read different files.
+        order = np.argsort(np.arange(len(parts)) % -(-len(parts) // _N_THREADS), kind="stable")
+        begun = {at: pool.submit(work, parts[at]) for at in order.tolist()}
+        return [begun[at].result() for at in range(len(parts))]
     finally:
         pool.shutdown(cancel_futures=True)
 

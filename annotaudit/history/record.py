@@ -12,7 +12,7 @@ from annotaudit.stats.arrays import Ints
 
 def recorded(trail: Trail, rows: Ints, task: Task, name: str, codes: Ints, is_tuned: bool) -> Trail:
     """`codes` are by row. A baseline column gets its figures too."""
-    small = codes[rows].astype(np.int8 if len(task.labels) < 127 else np.int32)
+    small = codes.astype(np.int8 if len(task.labels) < 127 else np.int32)[rows]
     last = trail.versions[-1].model_copy(
         update={"name": name, "codes": small, "was_tuned": is_tuned}
     )

@@ -18,6 +18,9 @@ GAP_MARKS = {"na", "n/a", "nan", "<na>", "null", "#n/a", "#nv", "\\n", "?", "-",
 
 def are_plain(ids: pl.Series) -> bool:
     """Whether cleaning leaves them as they are."""
+    every, lengths = ids.str.join("").item(), ids.str.len_bytes()
+    if every.isascii() and lengths.min() and not any(mark in every for mark in " \t\r\n."):
+        return True
     cell = pl.first()
     is_ascii = cell.str.len_bytes() == cell.str.len_chars()
     endings = [cell.str.ends_with(ending) for ending in (" ", "\t", "\r", "\n", ".0", ".00")]

@@ -240,9 +240,9 @@ def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: Columns) -> None
         return
 
     def may_be_rows(cells: pl.Series) -> pl.Series:
+        if "\n" not in cells.str.join("").item():  # one long search is faster than many
+            return pl.Series([False])
         found = cells.str.contains("\n", literal=True).fill_null(False)
-        if not found.any():
-            return found
         text = cells.filter(found).str
         n_marks, n_lines = text.count_matches(mark, literal=True), text.count_matches(r"\n[^\r\n]")
         return found.scatter(found.arg_true(), n_marks >= n_lines * (width - 1))

@@ -5,20 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from threading import Semaphore
+from threading import Lock
 from typing import Any
 
 import polars as pl
 
-from annotaudit.columns import N_THREADS, Column, Columns, Part, on_every_core
+from annotaudit.columns import Column, Columns, Part, on_every_core
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.formats import large
 from annotaudit.reading.formats.cells import text_frame
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import Grid, text_grid
-
-# Each holds a row group of its column, which can be large.
-_READERS = Semaphore(N_THREADS)
 
 
 def read(file: File, batch_rows: int | None) -> Iterator[Grid]:
@@ -62,7 +59,7 @@ class _Source:
                 f"{self.file.name} has changed or moved since it was read. Run the command again."
             )
         chosen = pl.all() if names is None else pl.selectors.by_name(dict.fromkeys(names))
-        with _damage_reported(self.file), _READERS:
+        with _damage_reported(self.file):
             frame = self._scan.slice(start, n).select(chosen).collect()
             features = {name: own for name, own in self.features.items() if name in frame}
             return frame.with_columns(_named(self.file, frame[c], features[c], c) for c in features)
@@ -89,7 +86,7 @@ def _left_in_place(source: _Source) -> Columns | None:
     roots = {
         name: own.name for own in first[:, ::-1] for name in text_frame(own.to_frame()).columns
     }
-    usual = large.usual_values(head, is_large=True)
+    usual, lock = large.usual_values(head, is_large=True), Lock()
 
     n_held = large.part_rows(1 + sum(sizes[name] for name in usual))
 
@@ -98,7 +95,9 @@ def _left_in_place(source: _Source) -> Columns | None:
         return large.coded(block.cast(pl.String), usual)
 
     def part(name: str, start: int, n: int) -> pl.Series:
-        return text_frame(source.rows(start, n, [roots[name]]))[name].cast(pl.String)
+        with lock:  # each read holds a whole row group of the column, which can be large
+            frame = source.rows(start, n, [roots[name]])
+        return text_frame(frame)[name].cast(pl.String)
 
     def lazy(name: str) -> Column:
         step = large.part_rows(sizes[name])

@@ -50,10 +50,10 @@ class Run:
 def dictionary_keys(raw: pl.Series) -> Ints:
     """Each answer's number in the shared dictionary, plus one; 0 for a blank."""
     numbers = raw.to_physical()
-    if raw.dtype == FEW:
-        keys = np.append(0, dictionary_keys(FEW.categories.to_series().cast(RAW)))
-        return keys.take((numbers + 1).fill_null(0).to_numpy())
-    return (numbers + 1).fill_null(0).to_numpy() if numbers.has_nulls() else numbers.to_numpy() + 1
+    own = (numbers + 1).fill_null(0).to_numpy() if numbers.has_nulls() else numbers.to_numpy() + 1
+    if raw.dtype != FEW:
+        return own
+    return np.append(0, dictionary_keys(FEW.categories.to_series().cast(RAW))).take(own)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from annotaudit.reading.rows.runs import Run, dictionary_keys
 from annotaudit.stats.arrays import Ints
 from annotaudit.table import MISSING
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 
 
 @dataclass(frozen=True)
