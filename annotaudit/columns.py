@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise, starmap
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -162,14 +163,21 @@ class Column:
         """A few rows that were fetched once are not fetched again."""
         wanted = np.asarray(rows, dtype=np.int64)
         if self.held is not None:
-            return self.held.gather(wanted)
-        known, cells = self._known.get("rows") or (wanted[:0], pl.Series(dtype=self.dtype))
-        if len(new := _distinct(wanted[~np.isin(wanted, known)])):
-            known, cells = np.concatenate([known, new]), pl.concat([cells, self._fetch(new)])
-            known, cells = known[order := np.argsort(known, kind="stable")], cells.gather(order)
-            if len(known) <= _MOST_REMEMBERED and cells.estimated_size() <= _MOST_REMEMBERED_BYTES:
-                self._known["rows"] = known, cells
+            return self.held.gather(wanted.astype(np.uint32))
+        with self._known.setdefault("lock", Lock()):
+            known, cells = self._known.get("rows") or (wanted[:0], self.slice(0, 0))
+            if len(new := _distinct(wanted[~np.isin(wanted, known)])):
+                known, cells = self.remember(new, self._fetch(new))
         return cells.gather(np.searchsorted(known, wanted)).alias(self.name)
+
+    def remember(self, rows: Rows, cells: pl.Series) -> tuple[Rows, pl.Series]:
+        """Returns them in order, with those that were known."""
+        if earlier := self._known.get("rows"):
+            rows, cells = np.concatenate([earlier[0], rows]), pl.concat([earlier[1], cells])
+        rows, cells = rows[order := np.argsort(rows, kind="stable")], cells.gather(order)
+        if len(rows) <= _MOST_REMEMBERED and cells.estimated_size() <= _MOST_REMEMBERED_BYTES:
+            self._known["rows"] = rows, cells
+        return rows, cells
 
     def _fetch(self, rows: Rows) -> pl.Series:
         """`rows` are ascending."""

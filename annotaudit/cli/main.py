@@ -48,6 +48,9 @@ class _Commands(click.Group):
         # Searching the imported libraries for garbage took a tenth of an audit.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # OpenBLAS's idle threads would keep a core busy for a tenth of a second after each product.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it searches every package for some
         for stream in ("stdout", "stderr"):
             if getattr(sys, stream) is None:  # closed by the caller
                 setattr(sys, stream, Path(os.devnull).open("w"))  # noqa: SIM115

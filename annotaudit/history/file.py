@@ -4,11 +4,13 @@ import base64
 import json
 import mmap
 import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, model_validator
+from pydantic_core import to_json
 
 from annotaudit.errors import AnnotauditError, refuse_newer
 from annotaudit.files import read_text
@@ -55,7 +57,11 @@ def mostly_zeros(n: int, kind: Any) -> Any:
     )
 
 
-Array = Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed)]
+def _to_pack(values: Any, info: SerializationInfo) -> Any:
+    return info.context.submit(_packed, values) if info.context else _packed(values)
+
+
+Array = Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_to_pack)]
 
 
 class Version(Try):
@@ -110,7 +116,9 @@ def history_text(history: History) -> str | None:
         return None
     pairs = enumerate(zip(history.trails, history.trails[1:], strict=False), 1)
     same = {at: {"steps"} for at, (one, then) in pairs if np.array_equal(one.steps, then.steps)}
-    return history.model_dump_json(exclude={"trails": same}) + "\n"
+    with ThreadPoolExecutor(2) as pool:
+        content = history.model_dump(exclude={"trails": same}, context=pool)
+    return to_json(content, fallback=Future.result).decode() + "\n"
 
 
 def read_history(folder: Path) -> History | None:

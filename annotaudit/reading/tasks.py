@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from annotaudit.reading.rows.item_columns import ItemColumns
 from annotaudit.reading.rows.joining import Join
 from annotaudit.reading.rows.merging import Ledger, Merger
 from annotaudit.reading.rows.runs import Run, TaskRuns
-from annotaudit.reading.rows.tally import Tally, code_run, tally
+from annotaudit.reading.rows.tally import Tally, code_run, each_run, tally
 from annotaudit.reading.scores import stated
 from annotaudit.reading.scores.own import OwnScores
 from annotaudit.schema.base import Finding
@@ -210,9 +211,9 @@ def _unlabellable(table: TaskTable) -> Ints | None:
 
 
 def _annotators(runs: list[Run], lookup: Ints, merger: Merger) -> tuple[Answers, ...]:
-    by_name: dict[str, list[Run]] = {}
-    for run in runs:
-        by_name.setdefault(run.annotator, []).append(run)
-    merged = [merger.merge(own, [code_run(run, lookup) for run in own]) for own in by_name.values()]
+    by_name: dict[str, list[tuple[Run, Ints]]] = {}
+    for run, codes in zip(runs, each_run(partial(code_run, lookup=lookup), runs), strict=True):
+        by_name.setdefault(run.annotator, []).append((run, codes))
+    merged = [merger.merge(*map(list, zip(*own, strict=True))) for own in by_name.values()]
     # A blank column would have no rows in long layout, and layout must not change a result.
     return in_role_order([answers for answers in merged if (answers.codes != MISSING).any()])

@@ -56,8 +56,9 @@ class TaskView:
         return view
 
     def who(self, name: str | None) -> str:
-        is_llm = any(one.name == name and one.role == "llm" for one in self.models)
-        return spoken(name) if name in KINDS and not is_llm else named(name or "")
+        if name in KINDS and not any(one.name == name and one.role == "llm" for one in self.models):
+            return spoken(name)
+        return named(name or "")
 
     def name(self, annotator: str) -> str:
         """For a table's cell."""

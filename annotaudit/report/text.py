@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from annotaudit.phrases import capital
 
@@ -33,6 +34,7 @@ def is_shortened(text: str) -> bool:
     return len(text) > 3 and text[-(len(text) // 3) - 1] == "…"
 
 
+@lru_cache(maxsize=4096)
 def named(name: str) -> str:
     """A label, task or annotator, marked for use in a sentence."""
     return f"{_OPEN}{shortened(plain(name), LONGEST_NAME)}{_CLOSE}"

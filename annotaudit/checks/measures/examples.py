@@ -13,6 +13,7 @@ import polars as pl
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.error_table import shortened
 from annotaudit.checks.measures.measured import Measured
+from annotaudit.columns import copied
 from annotaudit.schema.measures import Example
 from annotaudit.schema.result import ERROR_COLUMNS, MOST_ERRORS, Task
 from annotaudit.stats.arrays import Bools, Floats, Ints
@@ -134,14 +135,15 @@ def _draw(context: Context, cells: list[_Cells], quotas: list[Ints]) -> tuple[In
         np.maximum(reach, enough.astype(np.float32)[one.of_pattern], out=reach)
     limits = reach * 2.0**64
 
-    def drawn(ids: pl.Series, rows: Ints) -> tuple[Ints, Ints]:
-        lots = _lots(context, ids)
-        is_drawn = lots < limits[patterns.of_item[rows]]
-        return rows[is_drawn], lots[is_drawn]
+    def drawn(ids: pl.Series, rows: Ints) -> tuple[Ints, pl.Series]:
+        is_drawn = _lots(context, ids) < limits[patterns.of_item[rows]]
+        return rows[is_drawn], copied(ids.filter(is_drawn))
 
-    found = item_ids(context.task).at_each((reach > 0)[patterns.of_item], drawn)
-    rows, lots = map(np.concatenate, zip(*found, strict=True))
-    rows = rows[np.argsort(lots)]
+    column = item_ids(context.task)
+    found = column.at_each((reach > 0)[patterns.of_item], drawn)
+    rows, ids = np.concatenate([own for own, _ in found]), pl.concat(own for _, own in found)
+    column.remember(rows, ids)
+    rows = rows[np.argsort(_lots(context, ids))]
     chosen, pattern = [], patterns.of_item[rows]
     for one, quota in zip(cells, quotas, strict=True):
         cell = one.of_pattern[pattern]

@@ -1,19 +1,21 @@
 """A task's distinct raw answers with their counts, and the way back from those to each record."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from annotaudit.columns import on_every_core
 from annotaudit.reading.grid import RAW, Role
 from annotaudit.reading.rows.runs import Run, dictionary_keys
 from annotaudit.stats.arrays import Ints
 from annotaudit.table import MISSING
 
 _CHUNK = 1 << 18
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def code_type(n_labels: int) -> type[np.integer[Any]]:
 
 def tally(runs: list[Run]) -> Tally:
     dictionary = pl.Series(dtype=RAW)
-    counted = [_count(run) for run in runs]
+    counted = each_run(_count, runs)
     keys = np.unique(np.concatenate([own for own, _ in counted])) if runs else np.zeros(0, np.int64)
     texts: list[str] = []
     if len(keys):
@@ -62,6 +64,11 @@ def tally(runs: list[Run]) -> Tally:
         found.per_run.append(answers := Counter(dict(zip(given, counts.tolist(), strict=True))))
         found.per_annotator.setdefault((run.annotator, run.role), Counter()).update(answers)
     return found
+
+
+def each_run(work: Callable[[Run], _Found], runs: list[Run]) -> list[_Found]:
+    is_long = any(len(run.raw) > _CHUNK for run in runs[:1])
+    return on_every_core(work, runs) if is_long else [*map(work, runs)]
 
 
 def code_run(run: Run, lookup: Ints) -> Ints:

@@ -84,7 +84,8 @@ def _cut(one: WrongItem, most: int) -> WrongItem:
 
 def _size(one: WrongItem) -> int:
     parts = [*one.answers, *one.by.items()]
-    own = escape(plain("".join([one.item, one.text, *map("".join, parts)]))) + prose(one.labelled)
+    own = str(escape(plain("".join([one.item, one.text, *map("".join, parts)]))))
+    own += str(prose(one.labelled))
     return _PER_ITEM + _PER_PART * len(parts) + len(str(one.errors)) + len(own.encode())
 
 
