@@ -274,6 +274,27 @@ def stacked(columns: Sequence[Column]) -> Column:
     return Column(columns[0].name, columns[0].dtype, [p for one in columns for p in one.parts])
 
 
+def repeated(numbers: Rows) -> Rows:
+    """Each further copy of a number. It sorts them in place."""
+    numbers.sort()
+    return numbers[1:][numbers[1:] == numbers[:-1]]
+
+
+def numbered(n_rows: int, suspects: Rows, keys: pl.Series) -> tuple[NDArray[np.bool_], Rows]:
+    """Whether each row is the first with its key, and its number among those first ones.
+
+    Only the rows `suspects`, which are ascending and have these `keys`, can share one.
+    """
+    indexed = keys.to_frame("key").with_row_index()
+    firsts = suspects[indexed.select(pl.col("index").min().over("key")).to_series().to_numpy()]
+    is_first = np.ones(n_rows, dtype=bool)
+    is_first[suspects] = firsts == suspects
+    numbers = np.cumsum(is_first, dtype=np.int32)
+    numbers -= 1
+    numbers[suspects] = numbers[firsts]
+    return is_first, numbers
+
+
 def possible_texts(coded: pl.Series) -> pl.Series:
     """A column of codes has no others. Its lowest and highest are found faster than them all."""
     numbers = coded.to_physical()

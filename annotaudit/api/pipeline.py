@@ -65,6 +65,7 @@ def conclude(
     if (n_tries := max(context.n_tries for context in contexts)) > 1:
         study = study.model_copy(update={"tries": n_tries})
     history = _history(trails(), contexts, tasks)
+    del trails, contexts, measured  # they hold arrays with an entry per item
     runs = tuple(
         scores.run.model_copy(update={"annotator": scores.annotator, "task": task.name})
         for task in dataset.tasks

@@ -135,7 +135,7 @@ class Result:
         stored = placed(stored, path, self._typed) if self._is_unsaved else stored
         stored = Result(without_full_paths(stored), self._errors)._stored
 
-        def history() -> str | None:
+        def history() -> bytes | None:
             if not self._history:
                 return None
             from annotaudit.history.record import continued_in

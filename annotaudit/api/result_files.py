@@ -75,7 +75,7 @@ def save(
     errors: bytes | None,
     typed: Provenance,
     folder: Path,
-    history: Callable[[], str | None],
+    history: Callable[[], bytes | None],
     *,
     over_edits: bool = False,
 ) -> Path:

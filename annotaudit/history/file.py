@@ -111,14 +111,14 @@ class History(Section):
         return self
 
 
-def history_text(history: History) -> str | None:
+def history_text(history: History) -> bytes | None:
     if not history.trails:
         return None
     pairs = enumerate(zip(history.trails, history.trails[1:], strict=False), 1)
     same = {at: {"steps"} for at, (one, then) in pairs if np.array_equal(one.steps, then.steps)}
     with ThreadPoolExecutor(2) as pool:
         content = history.model_dump(exclude={"trails": same}, context=pool)
-    return to_json(content, fallback=Future.result).decode() + "\n"
+    return to_json(content, fallback=Future.result) + b"\n"
 
 
 def read_history(folder: Path) -> History | None:

@@ -20,6 +20,9 @@ from annotaudit.study.study import Study, train_on_by_task
 from annotaudit.study.toml import load_study
 from annotaudit.table import Answers, Batch, Dataset, Earlier, Past, TaskTable, has_ids, item_keys
 
+# With more items, the memory of doing two things at once counts for more than the time.
+_MOST_MEANWHILE = 2_000_000
+
 Trails = dict[str, tuple[Trail, Ints]]
 """By task, with the row of each of the trail's items."""
 
@@ -31,11 +34,13 @@ def with_past(dataset: Dataset) -> Dataset:
 
 def with_trails(dataset: Dataset, folder: Path | None) -> tuple[Dataset, Callable[[], Trails]]:
     """`folder` is where the report will go. A first version's trails are made meanwhile."""
+    if _has_past(dataset, folder) or any(task.n_items > _MOST_MEANWHILE for task in dataset.tasks):
+        dataset, trails = _recall(dataset, folder, keeps=True)
+        return dataset, lambda: trails
     pool = ThreadPoolExecutor(1)
     recalled = pool.submit(_recall, dataset, folder, keeps=True)
     pool.shutdown(wait=False)
-    now = recalled.result()[0] if _has_past(dataset, folder) else with_past(dataset)
-    return now, lambda: recalled.result()[1]
+    return with_past(dataset), lambda: recalled.result()[1]
 
 
 def _has_past(dataset: Dataset, folder: Path | None) -> bool:

@@ -26,7 +26,7 @@ def recorded(trail: Trail, rows: Ints, task: Task, name: str, codes: Ints, is_tu
     return trail.model_copy(update={"versions": tuple(versions)})
 
 
-def continued_in(folder: Path, history: History) -> str | None:
+def continued_in(folder: Path, history: History) -> bytes | None:
     """The file's text, for a result that is saved over a report which it has not seen."""
     earlier, is_only = read_history(folder), len(history.trails) == 1
     pairs = ((trail_of(earlier, one, is_only), one) for one in history.trails)

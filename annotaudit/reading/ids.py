@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column
+from annotaudit.columns import Column, repeated
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Ints
 from annotaudit.tabular import unguarded
@@ -70,12 +70,6 @@ def hashes(columns: Iterable[Column]) -> Ints:
         found *= _ODD
         found += column.values(pl.Series.hash, np.uint64)
     return found
-
-
-def repeated(numbers: Ints) -> Ints:
-    """Each further copy of a number. It sorts them in place."""
-    numbers.sort()
-    return numbers[1:][numbers[1:] == numbers[:-1]]
 
 
 def n_distinct(numbers: Ints) -> int:

@@ -7,7 +7,7 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.repair.text import TextModel
-from annotaudit.columns import Column
+from annotaudit.columns import Column, numbered, repeated
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.logit import Features, Priors
 from annotaudit.table import Scores, has_ids, item_keys, item_texts, key_order
@@ -111,11 +111,11 @@ def _copies(texts: Column, order: Ints) -> Ints:
     def hashed(cells: pl.Series) -> pl.Series:
         return cells.str.strip_chars().str.to_lowercase().hash()
 
-    keys = pl.DataFrame({"text": texts.values(hashed, np.uint64)[order]}).with_row_index()
-    is_blank = pl.col("text") == pl.lit(hashed(pl.Series([""]))[0], pl.UInt64)
-    own = keys.select(pl.when(is_blank).then("index").otherwise(pl.col("index").min().over("text")))
+    hashes = texts.values(hashed, np.uint64)[order]
+    again = pl.Series(np.setdiff1d(repeated(hashes.copy()), hashed(pl.Series([""]))))
+    places = pl.Series(hashes).is_in(again.implode()).arg_true().to_numpy()
     copies = np.empty(len(order), np.int64)
-    copies[order] = np.unique(own.to_series().to_numpy(), return_inverse=True)[1]
+    copies[order] = numbered(len(order), places, pl.Series(hashes[places]))[1]
     return copies
 
 

@@ -81,7 +81,7 @@ def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
 def put_together(blocks: Sequence[Sequence[pl.Series]]) -> pl.DataFrame:
     def column(parts: Sequence[pl.Series]) -> pl.Series:
         is_mixed = any(one.dtype != parts[0].dtype for one in parts)
-        return pl.concat((one.cast(RAW) if is_mixed else one for one in parts), rechunk=True)
+        return pl.concat(one.cast(RAW) if is_mixed else one for one in parts)
 
     return pl.DataFrame([column(parts) for parts in zip(*blocks, strict=True)])
 
@@ -98,9 +98,9 @@ def from_blocks(
         for name, own in parts.items():
             own.append(keep(block[name]))
     others = Columns.of(map(stacked, parts.values()))
-    frame = pl.DataFrame([*put_together(held), *others.held.rechunk()])
+    frame = pl.DataFrame([*put_together(held), *others.held])
     frame = frame[[name for name in head.columns if name in frame]]
-    return Columns(frame, others.lazy.values(), head.columns)
+    return Columns(frame if is_large else frame.rechunk(), others.lazy.values(), head.columns)
 
 
 class _Copy:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, Columns, stacked
+from annotaudit.columns import Column, Columns, repeated, stacked
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.text_column import surest_text_first
-from annotaudit.reading.ids import repeated
 from annotaudit.reading.rows.joining import Join
 from annotaudit.spelling import commonest_spellings, fold, name_key
 from annotaudit.stats.arrays import Ints

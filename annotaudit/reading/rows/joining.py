@@ -7,7 +7,7 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, stacked
+from annotaudit.columns import Column, numbered, stacked
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.phrases import count
 from annotaudit.reading.columns.id_columns import missing_id
@@ -66,10 +66,14 @@ def join(layouts: list[Layout], missing: Sequence[str], *, may_edit: bool) -> Jo
     ]
     every = stacked(columns)
     suspects = np.arange(len(every)) if layouts[0].is_long else rows_that_may_repeat(every)
+    if len(suspects) == len(every):
+        columns = [Column.of(one.whole()) for one in columns]
+        every = stacked(columns)
     if len(layouts) == 1 and not notes and not len(suspects):
         return Join(every, [None], None, [])
     check_ids(layouts, columns, by_grid(layouts, suspects))
-    ids, items = _numbered(every, suspects)
+    is_first, items = numbered(len(every), suspects, every.gather(suspects))
+    ids = every if is_first.all() else every.filter(is_first)
     if len(set(tables)) == 1:
         has_id = ~ids.values(_is_no_id, bool) if notes else None
         return Join(ids, [*_per_grid(layouts, items)], has_id, notes)
@@ -122,22 +126,6 @@ def _is_no_id(ids: pl.Series) -> pl.Series:
     return ids.str.starts_with(_NO_ID)
 
 
-def _numbered(every: Column, suspects: Ints) -> tuple[Column, Ints]:
-    """The distinct ids, and each row's number among those. Only the `suspects` can repeat."""
-    if len(suspects) == len(every):
-        first_rows, items = _number(every.whole())
-        return every.at(first_rows), items
-    if not len(suspects):
-        return every, np.arange(len(every), dtype=np.int32)
-    firsts, numbers = _number(every.gather(suspects))
-    is_first = np.ones(len(every), dtype=bool)
-    is_first[np.delete(suspects, firsts)] = False
-    items = np.cumsum(is_first, dtype=np.int32)
-    items -= 1
-    items[suspects] = items[suspects[firsts]][numbers]
-    return every.filter(is_first), items
-
-
 def _count_tables(tables: list[int], items: list[Ints], n_items: int) -> tuple[Ints, bool]:
     """How many tables have each item, and whether one has them all."""
     n_tables, is_in_one = np.zeros(n_items, np.uint8), False
@@ -148,14 +136,6 @@ def _count_tables(tables: list[int], items: list[Ints], n_items: int) -> tuple[I
         n_tables += has & (n_tables < 2)
         is_in_one |= bool(has.all())
     return n_tables, is_in_one
-
-
-def _number(keys: pl.Series) -> tuple[Ints, Ints]:
-    """The first row of each distinct key, and each row's number among those."""
-    rows = keys.alias("key").to_frame().with_row_index()
-    firsts = rows.select(pl.col("index").min().over("key")).to_series().to_numpy()
-    is_first = firsts == np.arange(len(firsts))
-    return np.flatnonzero(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
 
 
 def _per_grid(layouts: list[Layout], items: Ints) -> list[Ints]:
@@ -179,9 +159,7 @@ def _tables(layouts: list[Layout]) -> list[int]:
 
 def _merge_spellings(ids: pl.Series, items: Ints, tables: Ints) -> tuple[pl.Series, Ints] | None:
     """Match 007 with 7 across tables, unless some table uses both."""
-    firsts, merged = _number(loose_ids(ids))
-    if len(firsts) == len(ids):
-        return None
+    merged = numbered(len(ids), np.arange(len(ids)), loose_ids(ids))[1]
     rows = pl.DataFrame({"table": tables, "item": items, "merged": merged[items]})
     if rows.select("table", "item").n_unique() != rows.select("table", "merged").n_unique():
         return None
