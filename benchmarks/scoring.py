@@ -102,9 +102,12 @@ def llama_cpp_methods(tokens, labels, n_threads, wanted):
                 continue
             run = partial(Peer(path, n_threads).scores, labels=labels)
             few = tokens[:N_TRIAL_ITEMS]
-            best = min(SETTINGS, key=lambda s, run=run: timed(partial(run, few, setting=s), 1)[0])
-            print(f"  {peer} is fastest with {best}")
-            yield peer, partial(run, tokens, setting=best)
+            seconds = {s: timed(partial(run, few, setting=s), 1)[0] for s in SETTINGS}
+            # A few items cannot tell whether batches gain more than shared starts, so both run.
+            for alone in (True, False):
+                best = min((s for s in SETTINGS if (s.n_together == 1) == alone), key=seconds.get)
+                method = f"{peer}, batch {best.n_together}{', flash' * best.flash_attention}"
+                yield method, partial(run, tokens, setting=best)
 
 
 @torch.inference_mode()
@@ -170,8 +173,9 @@ def measure(name, texts, arguments):
     if peers:
         fastest = min(peers, key=lambda method: np.median(times[method]))
         print(f"  {np.median(ratios[fastest]):.2f} times as fast as the fastest peer: {fastest}")
-    if "llama.cpp-8" in peers and (target := TARGETS.get(len(texts))):
-        is_met = np.median(ratios["llama.cpp-8"]) >= target
+    eight_bits = [np.median(ratios[method]) for method in peers if "llama.cpp-8" in method]
+    if eight_bits and (target := TARGETS.get(len(texts))):
+        is_met = min(eight_bits) >= target
         print(f"  The target, {target} times llama.cpp-8, is {'met' if is_met else 'MISSED'}")
 
 
