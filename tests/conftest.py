@@ -42,7 +42,7 @@ def as_large(monkeypatch):
     def switch(n_rows=170):
         monkeypatch.setattr("annotaudit.reading.formats.large.MOST_HELD_ROWS", 0)
         monkeypatch.setattr("annotaudit.reading.formats.large.PART_ROWS", n_rows)
-        monkeypatch.setattr("annotaudit.columns.PART_ROWS", n_rows + 30)
+        monkeypatch.setattr("annotaudit.columns.column.PART_ROWS", n_rows + 30)
 
     return switch
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotaudit.columns import Column, Part, possible_texts, stacked
+from annotaudit.columns import Column, Part, stacked
+from annotaudit.columns.cells import possible_texts
 
 CELLS = st.lists(st.none() | st.text("abé ", max_size=14), min_size=1, max_size=60)
 

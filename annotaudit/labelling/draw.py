@@ -11,8 +11,8 @@ import polars as pl
 from annotaudit.checks.context import Context
 from annotaudit.checks.reference.by_labels import unevenness
 from annotaudit.checks.versions.change import is_changed
+from annotaudit.columns.repeats import hashes
 from annotaudit.errors import AnnotauditError
-from annotaudit.reading.ids import hashes
 from annotaudit.stats import rules
 from annotaudit.stats.arrays import Bools, Ints, generator
 from annotaudit.stats.patterns import distinct_rows

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, Columns, possible_texts
+from annotaudit.columns import Column, Columns
+from annotaudit.columns.cells import possible_texts
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading import limits
 from annotaudit.spelling import as_number, fold, name_key, tidy_name

@@ -1,16 +1,13 @@
 """Item ids as text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, repeated
+from annotaudit.columns import Column
 from annotaudit.spelling import fold
-from annotaudit.stats.arrays import Ints
 from annotaudit.tabular import unguarded
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _PADDING = " \t\r\n\u00a0\u200b\u2060\u3000\ufeff"
 GAP_MARKS = {"na", "n/a", "nan", "<na>", "null", "#n/a", "#nv", "\\n", "?", "-", ".", "missing"}
 """What programs and people write for no value, folded."""
@@ -60,33 +57,3 @@ def is_missing(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
 def loose_ids(ids: pl.Series) -> pl.Series:
     """Without what a spreadsheet or a typist changes: leading zeros, case, the ' before =1+1."""
     return unguarded(ids).str.replace(r"^0+([0-9]+)$", "$1").str.to_lowercase()
-
-
-def hashes(columns: Iterable[Column]) -> Ints:
-    """Of each row. Sorting these takes a fraction of the time and memory of a hash table."""
-    first, *others = columns
-    found = first.values(pl.Series.hash, np.uint64)
-    for column in others:
-        found *= _ODD
-        found += column.values(pl.Series.hash, np.uint64)
-    return found
-
-
-def n_distinct(numbers: Ints) -> int:
-    numbers.sort()
-    return len(numbers) - int(np.count_nonzero(numbers[1:] == numbers[:-1]))
-
-
-def has_repeats(ids: Column) -> bool:
-    return n_distinct(hashes([ids])) < len(ids)
-
-
-def rows_that_may_repeat(ids: Column) -> Ints:
-    """Those whose hash another row has too."""
-    again = repeated(hashes([ids]))
-    if len(again) > len(ids) / 4:
-        return np.arange(len(ids))
-    known = pl.Series(again).implode()
-    return (
-        ids.where(lambda cells: cells.hash().is_in(known)) if len(again) else np.zeros(0, np.intp)
-    )

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from annotaudit.checks.context import Context
-from annotaudit.columns import possible_texts
+from annotaudit.columns.cells import possible_texts
 from annotaudit.schema.measures import RawAnswer
 from annotaudit.spelling import fold
 from annotaudit.stats import rules

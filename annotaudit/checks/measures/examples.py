@@ -13,7 +13,7 @@ import polars as pl
 from annotaudit.checks.context import Context
 from annotaudit.checks.measures.error_table import shortened
 from annotaudit.checks.measures.measured import Measured
-from annotaudit.columns import copied
+from annotaudit.columns.cells import copied
 from annotaudit.schema.measures import Example
 from annotaudit.schema.result import ERROR_COLUMNS, MOST_ERRORS, Task
 from annotaudit.stats.arrays import Bools, Floats, Ints

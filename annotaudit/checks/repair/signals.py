@@ -7,7 +7,8 @@ import polars as pl
 
 from annotaudit.checks.context import Context
 from annotaudit.checks.repair.text import TextModel
-from annotaudit.columns import Column, numbered, repeated
+from annotaudit.columns import Column
+from annotaudit.columns.repeats import numbered, repeated
 from annotaudit.stats.arrays import Floats, Ints
 from annotaudit.stats.logit import Features, Priors
 from annotaudit.table import Scores, has_ids, item_keys, item_texts, key_order

@@ -6,7 +6,8 @@ from operator import or_
 
 import polars as pl
 
-from annotaudit.columns import Column, Columns, possible_texts
+from annotaudit.columns import Column, Columns
+from annotaudit.columns.cells import possible_texts
 from annotaudit.reading import names
 from annotaudit.reading.grid import ANSWER, RAW, Grid, is_coded
 from annotaudit.spelling import name_key

@@ -13,9 +13,10 @@ from pathlib import Path
 import polars as pl
 
 from annotaudit.columns import stacked
+from annotaudit.columns.repeats import rows_that_may_repeat
 from annotaudit.reading.columns.layout import Layout, by_grid
 from annotaudit.reading.grid import Grid
-from annotaudit.reading.ids import cleaned, rows_that_may_repeat
+from annotaudit.reading.ids import cleaned
 from annotaudit.study import Study
 from annotaudit.study.study import id_columns
 from annotaudit.table import ITEM

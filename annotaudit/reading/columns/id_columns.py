@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from annotaudit.columns.repeats import has_repeats, hashes, n_distinct
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout, have_the_same_columns
 from annotaudit.reading.columns.named_roles import NamedRoles
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.ids import clean_ids, has_repeats, hashes, loose_ids, n_distinct
+from annotaudit.reading.ids import clean_ids, loose_ids
 from annotaudit.spelling import name_key, quoted
 from annotaudit.study import Study
 

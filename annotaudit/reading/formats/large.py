@@ -11,7 +11,8 @@ from threading import Lock
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import PART_ROWS, Column, Columns, Part, stacked
+from annotaudit.columns import Column, Columns, Part, stacked
+from annotaudit.columns.column import PART_ROWS
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.formats.file import File
 from annotaudit.reading.grid import FEW, RAW

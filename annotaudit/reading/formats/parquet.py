@@ -10,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from annotaudit.columns import Column, Columns, Part, on_every_core
+from annotaudit.columns import Column, Columns, Part
+from annotaudit.columns.threads import on_every_core
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading.formats import large
 from annotaudit.reading.formats.cells import text_frame

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from annotaudit.columns import Column
+from annotaudit.columns.repeats import has_repeats
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.ids import GAP_MARKS, has_repeats
+from annotaudit.reading.ids import GAP_MARKS
 from annotaudit.reading.rows.changed_texts import changed, other_texts
 from annotaudit.spelling import name_key, quoted
 from annotaudit.stats.arrays import Ints

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, Columns, repeated, stacked
+from annotaudit.columns import Column, Columns, stacked
+from annotaudit.columns.repeats import repeated
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.columns.text_column import surest_text_first

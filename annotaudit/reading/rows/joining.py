@@ -7,21 +7,15 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, numbered, stacked
+from annotaudit.columns import Column, stacked
+from annotaudit.columns.repeats import has_repeats, numbered, rows_that_may_repeat
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.phrases import count
 from annotaudit.reading.columns.id_columns import missing_id
 from annotaudit.reading.columns.layout import Layout, by_grid, starts_of
 from annotaudit.reading.formats.providers.batch import is_batch
 from annotaudit.reading.grid import COUNTER
-from annotaudit.reading.ids import (
-    are_plain,
-    clean_ids,
-    has_repeats,
-    is_missing,
-    loose_ids,
-    rows_that_may_repeat,
-)
+from annotaudit.reading.ids import are_plain, clean_ids, is_missing, loose_ids
 from annotaudit.reading.rows.id_checks import check_ids, check_peoples_texts, check_texts
 from annotaudit.spelling import fold
 from annotaudit.stats.arrays import Bools, Ints

@@ -5,12 +5,11 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import repeated
+from annotaudit.columns.repeats import hashes, n_distinct, repeated
 from annotaudit.errors import AnnotauditError
 from annotaudit.reading import names
 from annotaudit.reading.columns.layout import Layout
 from annotaudit.reading.grid import file_names
-from annotaudit.reading.ids import hashes, n_distinct
 from annotaudit.spelling import quoted
 from annotaudit.stats.arrays import Bools, Ints
 from annotaudit.study import Study

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import on_every_core
+from annotaudit.columns.threads import on_every_core
 from annotaudit.reading.grid import RAW, Role
 from annotaudit.reading.rows.runs import Run, dictionary_keys
 from annotaudit.stats.arrays import Ints
