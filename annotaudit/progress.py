@@ -23,6 +23,7 @@ class _Work:
     done: int = 0
     ended: float | None = None
     is_scoring: bool = False
+    is_drawn: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     drawing: threading.Thread | None = None
 
@@ -66,6 +67,12 @@ def step(what: str, total: int | None = None, done: int = 0) -> None:
         work.what, work.total, work.done = what, total, done
 
 
+def wipe() -> str:
+    """What to print before a message, so that it takes the bar's line. The bar is drawn again."""
+    work = _work.get()
+    return "\r\x1b[2K" if work and work.is_drawn and not work.stop.is_set() else ""
+
+
 def advance(amount: int) -> None:
     if work := _work.get():
         work.done += amount
@@ -97,11 +104,13 @@ def _draw(work: _Work) -> None:
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         number = bar.add_task("")
         [task] = bar.tasks
-        task.start_time = work.began
-        while not stop.wait(0.1):
+        task.start_time, work.is_drawn = work.began, not console.is_dumb_terminal
+        while True:
             task.total, task.finished_time = work.total, None  # `update` cannot unset them
             text = "".join(filter(str.isprintable, work.what))
             bar.update(number, description=text, completed=work.done)
+            if stop.wait(0.1):
+                return
 
 
 def _log(work: _Work) -> None:

@@ -22,6 +22,8 @@ def test_a_bar_shows_only_on_a_terminal_and_only_after_a_wait(monkeypatch):
             deadline = time.monotonic() + (20 if stream.isatty() and not delay else 0.1)
             while "a].csv" not in stream.getvalue() and time.monotonic() < deadline:
                 time.sleep(0.02)
+            assert bool(progress.wipe()) == bool(stream.getvalue())
+        assert not progress.wipe()
         return stream.getvalue()
 
     assert shown(Terminal(), 60) == shown(io.StringIO(), 0) == ""

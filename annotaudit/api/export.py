@@ -108,6 +108,7 @@ def write_export(
         rows = [] if long else training_rows(dataset, path, force_offsets)
         blocks: Iterable[pl.DataFrame] = long_table(dataset) if long else row_blocks(rows)
         if folder:
+            progress.step("Writing")
             folder.write(rows)
         if tables:
             tell_of_absent(dataset, tables)

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from annotaudit import progress
 from annotaudit.errors import AnnotauditError
 from annotaudit.version import __version__
 
@@ -26,7 +27,7 @@ def _tell(message: str) -> None:
         for char in message
     )
     try:
-        click.echo("".join(shown), err=True)
+        click.echo(progress.wipe() + "".join(shown), err=True)
     except OSError:
         # Nobody reads the notes, which must not cost the report.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
