@@ -263,6 +263,9 @@ def group_codes(items: Columns, column: str) -> Ints:
 def a_human_label(task: TaskTable) -> Ints:
     labels = np.full(task.n_items, MISSING, dtype=np.int16)
     for answers in task.with_role("gold") or task.with_role("human"):
-        given = answers.codes >= 0
-        labels[given if answers.rows is None else answers.rows[given]] = answers.codes[given]
+        if answers.rows is None:
+            np.copyto(labels, answers.codes, where=answers.codes >= 0)
+        else:
+            given = answers.codes >= 0
+            labels[answers.rows[given]] = answers.codes[given]
     return labels

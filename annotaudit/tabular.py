@@ -11,7 +11,7 @@ from typing import IO, Any, Literal
 import polars as pl
 
 from annotaudit import progress
-from annotaudit.errors import AnnotauditError
+from annotaudit.errors import AnnotauditError, listed
 from annotaudit.files import with_receipt
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
@@ -56,6 +56,8 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path, guard: Callable[[], 
     def counted() -> Iterator[pl.DataFrame]:
         nonlocal n_rows, n_guarded
         for rows in blocks:
+            if suffix != ".parquet":
+                _refuse_bytes(rows, path)
             if suffix in (".csv", ".tsv", ".xlsx"):
                 rows = rows.with_columns(map(_as_json, rows.select(pl.selectors.nested())))
             if suffix in (".csv", ".tsv"):
@@ -74,6 +76,20 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path, guard: Callable[[], 
             ".parquet."
         )
     return n_rows
+
+
+def _refuse_bytes(rows: pl.DataFrame, path: Path) -> None:
+    def has_bytes(kind: Any) -> bool:
+        inner = [one.dtype for one in kind.fields] if isinstance(kind, pl.Struct) else []
+        return kind == pl.Binary or any(
+            map(has_bytes, [kind.inner] if hasattr(kind, "inner") else inner)
+        )
+
+    if names := [name for name, kind in rows.schema.items() if has_bytes(kind)]:
+        raise AnnotauditError(
+            f"{path} cannot hold the bytes in {listed(names)}, such as images or sound. "
+            "Name a .parquet file with -o."
+        )
 
 
 def _write(blocks: Iterator[pl.DataFrame], suffix: str, file: IO[bytes]) -> None:

@@ -43,8 +43,7 @@ def hashes(columns: Iterable[Column]) -> Ints:
 
 
 def n_distinct(numbers: Ints) -> int:
-    numbers.sort()
-    return len(numbers) - int(np.count_nonzero(numbers[1:] == numbers[:-1]))
+    return len(numbers) - len(repeated(numbers))
 
 
 def has_repeats(ids: Column) -> bool:

@@ -47,7 +47,14 @@ def with_own_columns(
     """`rows` are the usual export."""
     sources = [_typed(table, data) for table in tables]
     heads = (_with_split(read(0, 0), table) for read, table in zip(sources, tables, strict=True))
-    empty = pl.concat(heads, how="diagonal_relaxed")
+    try:
+        empty = pl.concat(heads, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise AnnotauditError(
+            f"{listed([table.name for table in tables], 3)} cannot be one table, as a column has "
+            f"different types in them ({str(error).splitlines()[0][:80]}). Export to a folder "
+            "with -o, which keeps the files apart."
+        ) from None
     for table, read, added in zip(
         tables, sources, added_columns(rows, dataset, tables), strict=True
     ):

@@ -100,7 +100,7 @@ def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints
         np.broadcast_to(np.int8(MISSING), len(rows)),
         mostly_zeros(len(rows), np.uint16),
     )
-    since[reference >= 0] = 1
+    np.copyto(since, 1, where=reference >= 0)
     steps = np.empty_like(sums)
     steps[:1] = sums[:1]
     np.subtract(sums[1:], sums[:-1], out=steps[1:])

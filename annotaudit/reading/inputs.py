@@ -13,6 +13,7 @@ from annotaudit.reading.formats import read_file
 from annotaudit.reading.formats.archives import is_data_name
 from annotaudit.reading.formats.dataframe import is_dataframe, read_dataframe
 from annotaudit.reading.formats.providers.batch import name_failed_requests
+from annotaudit.reading.formats.spill import Spill
 from annotaudit.reading.grid import Grid, no_rows
 from annotaudit.reading.own_outputs import is_derived, is_in_a_report, is_only_a_report
 
@@ -48,13 +49,14 @@ def list_inputs(data: Data) -> list[Any]:
 def iter_grids(inputs: list[Any], batch_rows: int | None = None) -> Iterator[Grid]:
     """With `batch_rows`, a file that can be streamed comes as several grids of that many rows."""
     sizes = [1, *(os.path.getsize(one) for one in inputs if _is_a_file(one))]  # noqa: PTH202
+    n_alike, spill = 0 if batch_rows else sum(sizes) / max(sizes), Spill()
     for number, part in enumerate(inputs, 1):
         if isinstance(part, Path):
             if not batch_rows:
                 progress.step(
                     f"Reading {part.name}", len(inputs) if inputs[1:] else None, number - 1
                 )
-            yield from read_file(part, batch_rows, 0 if batch_rows else sum(sizes) / max(sizes))
+            yield from read_file(part, batch_rows, n_alike, spill)
         else:
             yield read_dataframe(part, dataframe_name(number, inputs))
 

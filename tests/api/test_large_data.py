@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 from pathlib import Path
+from tempfile import TemporaryFile
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ import pytest
 from annotaudit import AnnotauditError, audit, export
 from annotaudit.columns import Column
 from annotaudit.reading import read_dataset
+from annotaudit.reading.inputs import read_grids
 from annotaudit.study import Study
 from tests import simulation as sim
 
@@ -175,6 +178,25 @@ def test_a_cell_over_the_limit_is_refused_though_nothing_shows_it(run, as_large,
 def test_no_room_for_the_copy_of_a_csv_files_texts_names_the_ways_out(run, as_large, monkeypatch):
     as_large()
     full = Path("/dev/full").open("r+b", buffering=0)  # noqa: SIM115
-    monkeypatch.setattr("annotaudit.reading.formats.large.TemporaryFile", lambda **_: full)
+    monkeypatch.setattr("annotaudit.reading.formats.spill.TemporaryFile", lambda **_: full)
     with pytest.raises(AnnotauditError, match=r"no room for a copy of the texts of d\.csv.*TMPDIR"):
         audit(saved(corpus(), "d.csv"))
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.parquet"])
+def test_texts_that_start_after_blank_rows_stay_in_the_file(run, as_large, name):
+    late = pl.when(pl.int_range(N) >= 250).then(pl.col("text") + " and so on" * 100)
+    expected = export(table := corpus().with_columns(text=late), text="text")
+    as_large()
+    assert "text" in read_grids([*map(Path, saved(table, name))])[0].cells.lazy
+    assert export(name, text="text").equals(expected)
+
+
+def test_many_csv_shards_share_one_open_file(run, as_large):
+    for at, part in enumerate(corpus().iter_slices(30)):
+        part.write_csv(f"{at:02}.csv")
+    as_large()
+    with mock.patch(
+        "annotaudit.reading.formats.spill.TemporaryFile", wraps=TemporaryFile
+    ) as opened:
+        assert audit("*.csv").tasks[0].n_items == N and opened.call_count == 1

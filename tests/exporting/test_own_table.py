@@ -1,5 +1,7 @@
 """`export --keep-columns` gives users their own table back."""
 
+from datetime import date
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -74,3 +76,22 @@ def test_the_new_column_is_no_reference():
     result = audit(rows.drop("gold"), llm="llm_0", gold="final_label")
     assert result.verdict == "fail" and findings_of(result, "circular-reference")
     assert audit("out.csv").tasks[0].n_reference == 1000
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("picture", [b"\xff", {"bytes": b"\xff", "path": "a.png"}, [b"\xff"]])
+def test_bytes_go_only_into_parquet(run, name, picture):
+    pl.DataFrame({"gpt": ["Yes", "No"], "image": [picture] * 2}).write_parquet("d.parquet")
+    done = run("export", "d.parquet", "--llm", "gpt", "--keep-columns", "-o", name)
+    assert done.exit_code == 2 and "cannot hold the bytes in 'image'" in done.output
+    assert run("export", "d.parquet", "--keep-columns", "-o", "out.parquet").exit_code == 0
+
+
+def test_shards_whose_types_have_nothing_in_common_are_sent_to_a_folder(run):
+    for name, when in (("a", [1]), ("b", date(2020, 1, 1))):
+        pl.DataFrame({"id": [name], "gpt": ["Yes"], "when": [when]}).write_parquet(
+            f"{name}.parquet"
+        )
+    given = ["a.parquet", "b.parquet", "--llm", "gpt", "--labels", "Yes,No", "--keep-columns"]
+    assert "Export to a folder" in run("export", *given, "-o", "out.parquet").output
+    assert run("export", *given, "-o", "out/").exit_code == 0

@@ -25,7 +25,7 @@ _LONGEST_RAW_ANSWER = 160
 def count_codes(codes: Ints, counts: Floats | None, n_labels: int) -> tuple[Ints, dict[str, int]]:
     """How many items got each label, and how many each status."""
     lowest = min(STATUS_NAMES)
-    tally = totals(codes.astype(np.intp) - lowest, counts, n_labels - lowest).astype(int)
+    tally = totals(np.subtract(codes, lowest, dtype=np.intp), counts, n_labels - lowest).astype(int)
     statuses = {name: int(tally[code - lowest]) for code, name in STATUS_NAMES.items()}
     return tally[-lowest:], {name: n for name, n in statuses.items() if n}
 

@@ -256,7 +256,7 @@ class ItemFinder:
         ids, listed_ids = task.items.column(ITEM).as_text(), self._ids.drop_nulls().implode()
         rows = ids.where(lambda cells: cells.is_in(listed_ids))
         self._by_id = dict(zip(ids.gather(rows), rows.tolist(), strict=True))
-        self._keys.gather(rows)  # at once, and not for each line
+        self._key_of = dict(zip(rows.tolist(), self._keys.gather(rows), strict=True))
         self._task, self._sheet, self._may_edit = task, sheet, study.allow_edited_text
         self._shown = _shown_texts(task, sheet)
         self._moved: dict[int, int | None] = {}
@@ -279,7 +279,7 @@ class ItemFinder:
         if line in self._moved:
             return self._moved[line]
         row = self._by_id.get(self._ids[line])
-        if row is None or fingerprint != layout.fingerprints([self._keys[row]])[0]:
+        if row is None or fingerprint != layout.fingerprints([self._key_of[row]])[0]:
             if fingerprint is not None and fingerprint in self._by_print:
                 row, self._have_moved = self._by_print[fingerprint], True
             elif row is None or not (self._has_ids or self._is_its_row(line, row)):

@@ -1,8 +1,11 @@
 """A sheet's rows as items of the data, and all that people may see of those."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
+
+import numpy as np
+import polars as pl
 
 from annotaudit.errors import AnnotauditError
 from annotaudit.labelling import sheet_columns as layout
@@ -92,9 +95,17 @@ class Items:
         )
         return list(dict.fromkeys(filter(None, [task.text_column, *self._show, *copied])))
 
-    def texts(self, item: Item, columns: Sequence[str]) -> list[tuple[str, str]]:
+    def texts(self, items: Iterable[Item], columns: Sequence[str]) -> list[list[tuple[str, str]]]:
         """With nothing to read, the id, by which people can look the item up."""
-        task, row = next((self.tasks[name], row) for name, row in item.rows.items())
-        cells = ((name, task.items.column(name)[row]) for name in columns if name in task.items)
-        read = [(name, str(cell)) for name, cell in cells if cell is not None and str(cell).strip()]
-        return read or [("id" if has_ids(task) else layout.ROW, str(task.items.column(ITEM)[row]))]
+        firsts, found = [next(iter(item.rows.items())) for item in items], {}
+        for name, task in self.tasks.items():
+            rows = [row for own, row in firsts if own == name]
+            cells = task.items.gather(
+                np.array(rows), [ITEM, *(c for c in columns if c in task.items)]
+            )
+            for row, own in zip(rows, cells.cast(pl.String).iter_rows(named=True), strict=True):
+                read = [
+                    (column, own[column]) for column in columns if (own.get(column) or "").strip()
+                ]
+                found[name, row] = read or [("id" if has_ids(task) else layout.ROW, own[ITEM])]
+        return [found[first] for first in firsts]

@@ -273,15 +273,16 @@ class Worklist:
     def as_shown(self) -> list[dict[str, Any]]:
         """The queue for the browser. Only whoever settles sees other people's answers."""
         columns, place = self.items.columns(self.file.grid), list(self.items.tasks).index
+        texts = self.items.texts(self.queue.values(), columns)
         return [
             {
                 "key": key,
-                "texts": self.items.texts(item, columns),
+                "texts": own,
                 "tasks": [place(task) for task in item.rows],
                 "answer": self.answer(item, self.person).model_dump(),
                 **({"others": self._others(item)} if self.person == layout.SETTLED else {}),
             }
-            for key, item in self.queue.items()
+            for (key, item), own in zip(self.queue.items(), texts, strict=True)
         ]
 
     def _others(self, item: Item) -> list[list[tuple[str, str, str | None]]]:

@@ -23,6 +23,7 @@ from annotaudit.reading.formats import (
 from annotaudit.reading.formats.file import File, as_utf8
 from annotaudit.reading.formats.logs import deepeval, inspect_ai, lm_eval, promptfoo, qrels
 from annotaudit.reading.formats.providers import anthropic, bedrock, gemini, openai
+from annotaudit.reading.formats.spill import Spill
 from annotaudit.reading.formats.tools import (
     argilla,
     doccano,
@@ -46,10 +47,12 @@ _TABLE_EXPORTS = (mturk, label_studio_csv, doccano_csv, long_export)
 _MAX_ARCHIVE_DEPTH = 3
 
 
-def read_file(path: Path, batch_rows: int | None = None, n_alike: float = 0) -> Iterator[Grid]:
+def read_file(
+    path: Path, batch_rows: int | None = None, n_alike: float = 0, spill: Spill | None = None
+) -> Iterator[Grid]:
     try:
         with TemporaryDirectory(prefix="annotaudit-") as scratch:
-            file = File(path, str(path), Path(scratch), n_alike)
+            file = File(path, str(path), Path(scratch), n_alike, spill or Spill())
             if not path.is_file():  # a pipe can be read only once
                 file = file.copy()
                 with path.open("rb") as source, file.path.open("wb") as target:

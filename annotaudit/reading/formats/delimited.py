@@ -23,7 +23,6 @@ from annotaudit.reading.grid import Grid, header_position, no_rows, text_grid
 _SEPARATORS = "\t,;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.I)
 _HEAD_BYTES = 1 << 20
-_HEAD_ROWS = 200
 _BATCH_ROWS = 100_000
 _CHUNK_BYTES = 1 << 20
 
@@ -114,7 +113,7 @@ def _try_separator(text: str, separator: str) -> _Dialect | None:
     is_quoted = separator != "\t" or not _has_stray_quotes(text)
     reader = _reader(io.StringIO(text, newline=""), separator, is_quoted)
     try:
-        numbered = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
+        numbered = [(row, reader.line_num) for row in islice(reader, large.HEAD_ROWS)]
     except csv.Error:
         return None
     rows = [row for row, _ in numbered]
@@ -236,7 +235,7 @@ def _check_quotes(file: File, mark: str, lines: list[str], line: int) -> None:
 def _refuse_swallowed_rows(file: File, dialect: _Dialect, body: Columns) -> None:
     """Two stray quotes make a valid cell of the rows between them, whose labels then show in it."""
     mark, width = dialect.separator, len(body.columns)
-    if not dialect.is_quoted or width < 2:
+    if not dialect.is_quoted or width < 2 or (body.lazy and not file.has(b'"')):
         return
 
     def may_be_rows(cells: pl.Series) -> pl.Series:

@@ -4,12 +4,13 @@ import codecs
 import re
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 import polars as pl
 
 from annotaudit.files import decoded, is_wide_text
+from annotaudit.reading.formats.spill import Spill
 
 _SUFFIXES = re.compile(
     r"(\.(csv|tsv|tab|txt|jsonl?|ndjson|parquet|xls[xmb]?|ods|gz|bz2|xz|qrels|eval|out))+$", re.I
@@ -26,6 +27,8 @@ class File:
     """A folder for copies, which goes when reading ends."""
     n_alike: float = 0
     """How many files of its size the inputs amount to. With 0, it is held however large."""
+    spill: Spill = field(default_factory=Spill)
+    """One for all the inputs, since a process may open only so many files."""
 
     @property
     def stem(self) -> str:
@@ -34,6 +37,10 @@ class File:
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
+
+    def has(self, byte: bytes) -> bool:
+        with self.path.open("rb") as file:
+            return any(byte in block for block in iter(lambda: file.read(1 << 18), b""))
 
     def copy(self, name: str | None = None) -> "File":
         """A path for a changed copy, not written yet."""

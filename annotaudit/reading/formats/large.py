@@ -1,21 +1,16 @@
 """Of a large table, only the columns with few values are held, as codes."""
 
-import os
-import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
-from tempfile import TemporaryFile, gettempdir
-from threading import Lock
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from annotaudit.columns import Column, Columns, Part, stacked
+from annotaudit.columns import Column, Columns, stacked
 from annotaudit.columns.column import PART_ROWS
-from annotaudit.errors import AnnotauditError
 from annotaudit.reading.formats.file import File
-from annotaudit.reading.grid import FEW, RAW
+from annotaudit.reading.grid import FEW, RAW, is_coded
 
 # Below these, reading the texts again would cost more time than their room is worth.
 MOST_HELD_ROWS = 1_200_000
@@ -24,7 +19,7 @@ HEAD_ROWS = 200
 _PART_BYTES = 16_000_000
 _LONGEST_HELD = 100
 _FEW_VALUES = 32
-_COMPACT = pl.CompatLevel.oldest()
+_MOST_UNUSUAL_BYTES = 100_000
 _N_SLOTS = 1 << 12
 
 
@@ -50,14 +45,14 @@ def usual_values(head: pl.DataFrame, *, is_large: bool) -> dict[str, pl.Series]:
     return found
 
 
-def coded(block: pl.DataFrame, usual: Mapping[str, pl.Series]) -> list[pl.Series]:
-    return [_coded(block[name], values) for name, values in usual.items()]
+def coded(cells: pl.Series, usual: pl.Series) -> pl.Series | None:
+    """Looking the usual values up by their hashes is three times as fast as a cast.
 
-
-def _coded(cells: pl.Series, usual: pl.Series) -> pl.Series:
-    """Looking the usual values up by their hashes is three times as fast as a cast."""
+    None where the column turns out to hold texts.
+    """
     known = usual.cast(pl.String).hash().to_numpy()
-    hashes, numbers = np.zeros(_N_SLOTS, np.uint64), usual.to_physical().to_numpy()
+    # No hash that falls in an empty slot equals what that holds.
+    hashes, numbers = np.arange(1, _N_SLOTS + 1, dtype=np.uint64), usual.to_physical().to_numpy()
     in_slots = np.zeros(_N_SLOTS, numbers.dtype)
     hashes[known % _N_SLOTS], in_slots[known % _N_SLOTS] = known, numbers
     own = cells.hash().to_numpy()
@@ -67,6 +62,8 @@ def _coded(cells: pl.Series, usual: pl.Series) -> pl.Series:
     if is_usual.all():
         return found.cat.to(usual.dtype)
     rows = (~is_usual & cells.is_not_null()).arg_true()
+    if cells.gather(rows).unique().str.len_bytes().sum() > _MOST_UNUSUAL_BYTES:
+        return None
     if (others := _cast(cells.gather(rows), usual.dtype)).dtype != usual.dtype:
         return cells.cast(RAW)
     found = found.zip_with(is_usual, found.clear(len(found)))
@@ -79,12 +76,9 @@ def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     return cells.cast(RAW)
 
 
-def put_together(blocks: Sequence[Sequence[pl.Series]]) -> pl.DataFrame:
-    def column(parts: Sequence[pl.Series]) -> pl.Series:
-        is_mixed = any(one.dtype != parts[0].dtype for one in parts)
-        return pl.concat(one.cast(RAW) if is_mixed else one for one in parts)
-
-    return pl.DataFrame([column(parts) for parts in zip(*blocks, strict=True)])
+def put_together(parts: Sequence[pl.Series]) -> Column:
+    is_mixed = any(one.dtype != parts[0].dtype for one in parts)
+    return Column.of(pl.concat(one.cast(RAW) if is_mixed else one for one in parts))
 
 
 def from_blocks(
@@ -92,42 +86,18 @@ def from_blocks(
 ) -> Columns:
     """For a file that cannot be read by row. If it is large, its texts go to one that can."""
     usual = usual_values(head, is_large=is_large)
-    parts: dict[str, list[Column]] = {name: [] for name in head.columns if name not in usual}
-    held, keep = [], _Copy(file).of if is_large else Column.of
-    for block in blocks:
-        held.append(coded(block, usual))
-        for name, own in parts.items():
-            own.append(keep(block[name]))
-    others = Columns.of(map(stacked, parts.values()))
-    frame = pl.DataFrame([*put_together(held), *others.held])
-    frame = frame[[name for name in head.columns if name in frame]]
-    return Columns(frame if is_large else frame.rechunk(), others.lazy.values(), head.columns)
-
-
-class _Copy:
-    """A temporary file that has no name, and so goes with the process, however that ends."""
-
-    def __init__(self, file: File) -> None:
-        self._name, self._lock = file.name, Lock()
-        self._file = TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def of(self, cells: pl.Series) -> Column:
-        start = self._file.seek(0, os.SEEK_END)
-        try:
-            cells.to_frame().write_ipc(
-                self._file, compression="uncompressed", compat_level=_COMPACT
+    parts: dict[str, list[Column]] = {name: [] for name in head.columns}
+    for cells in chain.from_iterable(blocks):
+        if cells.name in usual and (codes := coded(cells, usual[cells.name])) is not None:
+            parts[cells.name].append(Column.of(codes))
+        else:
+            parts[cells.name].append(
+                file.spill.keep(cells, file.name) if is_large else Column.of(cells)
             )
-        except (OSError, pl.exceptions.PolarsError):
-            raise AnnotauditError(
-                f"{gettempdir()} has no room for a copy of the texts of {self._name}. Free some, "
-                "set TMPDIR to another folder, or save the data as Parquet, which needs no copy."
-            ) from None
-        read = partial(self._read, start, self._file.seek(0, os.SEEK_END) - start)
-        return Column(cells.name, cells.dtype, [Part(len(cells), read)])
-
-    def _read(self, start: int, size: int) -> pl.Series:
-        with self._lock:
-            self._file.seek(start)
-            content = self._file.read(size)
-        return pl.read_ipc(content).to_series()
+    table = Columns.of(
+        put_together([one.whole() for one in own])
+        if all(map(is_coded, own))
+        else stacked([one.as_text() for one in own])
+        for own in parts.values()
+    )
+    return table if is_large else Columns(table.whole().rechunk())

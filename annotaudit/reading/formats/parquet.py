@@ -91,9 +91,9 @@ def _left_in_place(source: _Source) -> Columns | None:
 
     n_held = large.part_rows(1 + sum(sizes[name] for name in usual))
 
-    def held(start: int) -> list[pl.Series]:
+    def held(start: int) -> list[pl.Series | None]:
         block = text_frame(source.rows(start, n_held, map(roots.__getitem__, usual)))
-        return large.coded(block.cast(pl.String), usual)
+        return [large.coded(block[name].cast(pl.String), own) for name, own in usual.items()]
 
     def part(name: str, start: int, n: int) -> pl.Series:
         with lock:  # each read holds a whole row group of the column, which can be large
@@ -106,8 +106,12 @@ def _left_in_place(source: _Source) -> Columns | None:
         return Column(name, pl.String(), [Part(n, partial(part, name, at, n)) for at, n in ends])
 
     blocks = on_every_core(held, range(0, n_rows, n_held)) if usual else []
-    others = (lazy(name) for name in head.columns if name not in usual)
-    return Columns(large.put_together(blocks), others, head.columns)
+    found = {
+        name: large.put_together(codes)
+        for name, parts in zip(usual, zip(*blocks, strict=True), strict=True)
+        if len(codes := [one for one in parts if one is not None]) == len(parts)
+    }
+    return Columns.of(found[name] if name in found else lazy(name) for name in head.columns)
 
 
 @contextmanager
