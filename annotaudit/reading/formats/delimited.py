@@ -24,7 +24,7 @@ _SEPARATORS = "\t,;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.I)
 _HEAD_BYTES = 1 << 20
 _BATCH_ROWS = 100_000
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,6 @@ class _Dialect:
     def row_bytes(self) -> float:
         rows = self.rows or [self.header]
         return sum(len(",".join(row).encode()) + 1 for row in rows) / len(rows)
-
-    @property
-    def part_rows(self) -> int:
-        return large.part_rows(self.row_bytes + 16 * len(self.header))
 
     @property
     def fit(self) -> tuple[float, int, int]:
@@ -168,7 +164,9 @@ def _read_at_once(file: File, dialect: _Dialect) -> Columns | None:
         is_small = file.path.stat().st_size <= _HEAD_BYTES * max(1, len(dialect.header) // 10)
         if is_small and not _is_large(file, dialect):
             return Columns(scan.collect())
-        return _coded(file, dialect, scan.collect_batches(chunk_size=dialect.part_rows))
+        # Texts that are held anyway need no small blocks.
+        n_bytes = 8 * len(dialect.header) + dialect.row_bytes * _is_large(file, dialect)
+        return _coded(file, dialect, scan.collect_batches(chunk_size=large.part_rows(n_bytes)))
     except pl.exceptions.PolarsError:
         return None
 

@@ -32,42 +32,49 @@ def part_rows(n_bytes: float) -> int:
     return int(min(PART_ROWS, _PART_BYTES // n_bytes + 1))
 
 
-def usual_values(head: pl.DataFrame, *, is_large: bool) -> dict[str, pl.Series]:
-    """Of each column to hold as codes. They keep their numbers for as long as they live."""
+def coders(head: pl.DataFrame, *, is_large: bool) -> dict[str, "Coder"]:
+    """For each column to hold as codes."""
     found = {}
     for cells in head.cast(pl.String):
         values = cells.drop_nulls().unique().sort()
         is_long = is_large and (values.str.len_bytes() > _LONGEST_HELD).any()
         if len(values) <= len(cells) / 2 and not is_long:
-            found[cells.name] = _cast(
+            found[cells.name] = Coder(
                 values, FEW if is_large and len(values) <= _FEW_VALUES else RAW
             )
     return found
 
 
-def coded(cells: pl.Series, usual: pl.Series) -> pl.Series | None:
-    """Looking the usual values up by their hashes is three times as fast as a cast.
+class Coder:
+    """Looking a column's usual values up by their hashes is three times as fast as a cast."""
 
-    None where the column turns out to hold texts.
-    """
-    known = usual.cast(pl.String).hash().to_numpy()
-    # No hash that falls in an empty slot equals what that holds.
-    hashes, numbers = np.arange(1, _N_SLOTS + 1, dtype=np.uint64), usual.to_physical().to_numpy()
-    in_slots = np.zeros(_N_SLOTS, numbers.dtype)
-    hashes[known % _N_SLOTS], in_slots[known % _N_SLOTS] = known, numbers
-    own = cells.hash().to_numpy()
-    slots = (own & _N_SLOTS - 1).view(np.int64)
-    is_usual = pl.Series(hashes.take(slots) == own)
-    found = pl.Series(cells.name, in_slots.take(slots))
-    if is_usual.all():
-        return found.cat.to(usual.dtype)
-    rows = (~is_usual & cells.is_not_null()).arg_true()
-    if cells.gather(rows).unique().str.len_bytes().sum() > _MOST_UNUSUAL_BYTES:
-        return None
-    if (others := _cast(cells.gather(rows), usual.dtype)).dtype != usual.dtype:
-        return cells.cast(RAW)
-    found = found.zip_with(is_usual, found.clear(len(found)))
-    return found.scatter(rows, others.to_physical()).cat.to(usual.dtype)
+    def __init__(self, usual: pl.Series, dtype: pl.DataType) -> None:
+        self._usual = _cast(usual, dtype)  # they keep their numbers for as long as they live
+        hashes, numbers = usual.hash().to_numpy(), self._usual.to_physical().to_numpy()
+        # No hash that falls in an empty slot equals what that holds.
+        self._hashes = np.arange(1, _N_SLOTS + 1, dtype=np.uint64)
+        self._numbers = np.zeros(_N_SLOTS, numbers.dtype)
+        self._hashes[hashes % _N_SLOTS], self._numbers[hashes % _N_SLOTS] = hashes, numbers
+
+    def codes(self, cells: pl.Series) -> pl.Series | None:
+        """None where the column turns out to hold texts."""
+        hashes, dtype = cells.hash().to_numpy(), self._usual.dtype
+        slots = (hashes & _N_SLOTS - 1).view(np.int64)
+        is_usual = self._hashes.take(slots) == hashes
+        found, n_unusual = (
+            pl.Series(cells.name, self._numbers.take(slots)),
+            np.count_nonzero(~is_usual),
+        )
+        if n_unusual:
+            found = found.zip_with(pl.Series(is_usual), found.clear(len(found)))
+        if n_unusual > cells.null_count():
+            rows = np.flatnonzero(~is_usual & cells.is_not_null().to_numpy())
+            if (others := cells.gather(rows)).unique().str.len_bytes().sum() > _MOST_UNUSUAL_BYTES:
+                return None
+            if (others := _cast(others, dtype)).dtype != dtype:
+                return cells.cast(RAW)
+            found = found.scatter(rows, others.to_physical())
+        return found.cat.to(dtype)
 
 
 def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -85,10 +92,10 @@ def from_blocks(
     file: File, blocks: Iterable[pl.DataFrame], head: pl.DataFrame, *, is_large: bool
 ) -> Columns:
     """For a file that cannot be read by row. If it is large, its texts go to one that can."""
-    usual = usual_values(head, is_large=is_large)
+    usual = coders(head, is_large=is_large)
     parts: dict[str, list[Column]] = {name: [] for name in head.columns}
     for cells in chain.from_iterable(blocks):
-        if cells.name in usual and (codes := coded(cells, usual[cells.name])) is not None:
+        if cells.name in usual and (codes := usual[cells.name].codes(cells)) is not None:
             parts[cells.name].append(Column.of(codes))
         else:
             parts[cells.name].append(

@@ -87,13 +87,13 @@ def _left_in_place(source: _Source) -> Columns | None:
     roots = {
         name: own.name for own in first[:, ::-1] for name in text_frame(own.to_frame()).columns
     }
-    usual, lock = large.usual_values(head, is_large=True), Lock()
+    usual, lock = large.coders(head, is_large=True), Lock()
 
     n_held = large.part_rows(1 + sum(sizes[name] for name in usual))
 
     def held(start: int) -> list[pl.Series | None]:
         block = text_frame(source.rows(start, n_held, map(roots.__getitem__, usual)))
-        return [large.coded(block[name].cast(pl.String), own) for name, own in usual.items()]
+        return [own.codes(block[name].cast(pl.String)) for name, own in usual.items()]
 
     def part(name: str, start: int, n: int) -> pl.Series:
         with lock:  # each read holds a whole row group of the column, which can be large
