@@ -25,6 +25,7 @@ from annotaudit.checks.candidates.contexts import make_context
 from annotaudit.checks.regression.estimates import regress
 from annotaudit.checks.regression.limits import Refusal
 from annotaudit.checks.repair.signals import Signals
+from annotaudit.columns import Columns
 from annotaudit.interval import Interval
 from annotaudit.labelling.draw import draw_sample
 from annotaudit.table import ITEM, MISSING, Answers, Dataset, TaskTable, group_codes
@@ -139,7 +140,7 @@ def context_of(scenario, data, checked, strata=None):
     task = TaskTable(
         "label",
         ("No", "Yes"),
-        items,
+        Columns(items),
         (Answers("llm_0", "llm", data["said"].to_numpy().astype(np.int8)),)
         + (Answers("gold", "gold", gold),) * bool(checked.any()),
         text_column="text" if "text" in data else None,
