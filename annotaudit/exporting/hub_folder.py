@@ -13,7 +13,7 @@ import polars as pl
 from annotaudit.columns import Columns
 from annotaudit.errors import AnnotauditError, listed
 from annotaudit.exporting.front_matter import FRONT_MATTER, described
-from annotaudit.exporting.own_table import added_columns, hidden_columns, prefix
+from annotaudit.exporting.own_table import added_columns, hidden_columns, prefix, refuse_changed
 from annotaudit.exporting.shards import Shard, class_codes, encoded, shape
 from annotaudit.files import (
     digest,
@@ -68,6 +68,7 @@ class HubFolder:
 
     def write(self, rows: list[Columns]) -> None:
         """`rows` are the usual export."""
+        refuse_changed(self._tables)
         folder, shards = self._folder, dict(zip(self._sources, self._shards(rows), strict=True))
         copies = {
             folder / path.relative_to(self._root): path
@@ -87,6 +88,7 @@ class HubFolder:
             written[_CARD] = stage(folder / _CARD, self._completed(card))
             for target, source in copies.items():
                 stage(target, source.read_bytes())
+            refuse_changed(self._tables)
             ours = self._guard()  # again, since somebody may have saved a file in the meantime
             lines = [*ours.values(), *(_line(name, path) for name, path in written.items())]
             receipt.write_text("".join(sorted(set(lines))), encoding="utf-8")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ def with_own_columns(
     rows: list[Columns], dataset: Dataset, tables: list[OwnTable], data: Any
 ) -> Iterator[pl.DataFrame]:
     """`rows` are the usual export."""
+    refuse_changed(tables)
     sources = [_typed(table, data) for table in tables]
     heads = (_with_split(read(0, 0), table) for read, table in zip(sources, tables, strict=True))
     try:
@@ -62,6 +64,14 @@ def with_own_columns(
             own = pl.concat([empty, _with_split(read(start, end), table)], how="diagonal_relaxed")
             own = own.hstack(spelled_out(added[start:end]))
             yield own.drop(hidden_columns(dataset), strict=False)
+    refuse_changed(tables)
+
+
+def refuse_changed(tables: list[OwnTable]) -> None:
+    """The rows must be those that were labelled. A column in a changed file refuses to be read."""
+    for table in tables:
+        for column in islice(table.cells.lazy.values(), 1):
+            column.head(1)
 
 
 def added_columns(

@@ -11,7 +11,7 @@ from annotaudit.errors import AnnotauditError
 from annotaudit.labelling.blank_sheet import BlankSheet, blank_sheet, item_rows, name_by_items
 from annotaudit.phrases import count
 from annotaudit.stats.arrays import Bools, Ints, generator
-from annotaudit.table import ITEM
+from annotaudit.table import item_ids
 
 SECOND_LOOK_ITEMS = 150
 # The rest of a second look is filled up, so that being on the sheet says little about an item.
@@ -68,8 +68,8 @@ def _is_telling(context: Context) -> Bools:
 
 
 def _share_items(contexts: Sequence[Context]) -> bool:
-    ids = contexts[0].task.items.column(ITEM)
-    return all(context.task.items.column(ITEM).equals(ids) for context in contexts[1:])
+    ids = item_ids(contexts[0].task)
+    return all(item_ids(context.task).equals(ids) for context in contexts[1:])
 
 
 def _entries(contexts: Sequence[Context], is_wanted: Callable[[Context], Bools]) -> Ints:

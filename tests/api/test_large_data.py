@@ -138,7 +138,7 @@ def test_only_codes_are_held_and_a_full_dictionary_loses_no_answer(run, as_large
         assert export(name, long=True, labels="Yes,No").equals(expected)
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet", "o.csv --keep-columns", "o --keep-columns"])
 def test_a_file_that_changes_meanwhile_is_named_and_nothing_is_written(
     run, as_large, monkeypatch, name
 ):
@@ -146,12 +146,12 @@ def test_a_file_that_changes_meanwhile_is_named_and_nothing_is_written(
 
     def then_replaced(*arguments, choose=module.training_rows):
         rows = choose(*arguments)
-        saved(corpus().reverse().head(800), "d.parquet")
+        saved(corpus().reverse(), "d.parquet")
         return rows
 
     as_large()
     monkeypatch.setattr(module, "training_rows", then_replaced)
-    done = run("export", *saved(corpus(), "d.parquet"), "-o", name)
+    done = run("export", *saved(corpus(), "d.parquet"), "-o", *name.split())
     assert done.exit_code == 2 and "d.parquet has changed or moved since it was read" in done.output
     assert [path.name for path in Path().iterdir()] == ["d.parquet"]
 

@@ -28,7 +28,7 @@ from annotaudit.stats.rules import LOWEST_MASS, VERIFIED
 from annotaudit.study import Study
 from annotaudit.study.judging import miss_limits, prior_shares
 from annotaudit.study.study import for_task
-from annotaudit.table import ITEM, MISSING, Scores, TaskTable
+from annotaudit.table import MISSING, Scores, TaskTable, item_ids
 
 _ROWS_AT_ONCE = 8192
 
@@ -144,7 +144,7 @@ def scored_items(
     task: TaskTable, scores: Scores, reference: Ints, strata: Ints | None
 ) -> ScoredItems:
     """The scored items as the statistics take them, in an order that the file's has no part in."""
-    ids = task.items.column(ITEM).gather(scores.rows)
+    ids = item_ids(task).gather(scores.rows)
     if ids.dtype == pl.String:
         order = ids.arg_sort().to_numpy()
     else:

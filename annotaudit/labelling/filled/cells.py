@@ -29,7 +29,7 @@ from annotaudit.spelling import fold, name_key, quoted
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import id_name
-from annotaudit.table import ITEM, Dataset, TaskTable, has_ids, item_keys, item_texts
+from annotaudit.table import ITEM, Dataset, TaskTable, has_ids, item_ids, item_keys, item_texts
 from annotaudit.tabular import unguarded
 
 MARKED_SKIP = "(skipped)"
@@ -253,7 +253,7 @@ class ItemFinder:
         )
         column = next(filter(None, map(sheet.find, names)), sheet.columns[0])
         self._ids = clean_ids(unguarded(sheet.text(column)))
-        ids, listed_ids = task.items.column(ITEM).as_text(), self._ids.drop_nulls().implode()
+        ids, listed_ids = item_ids(task).as_text(), self._ids.drop_nulls().implode()
         rows = ids.where(lambda cells: cells.is_in(listed_ids))
         self._by_id = dict(zip(ids.gather(rows), rows.tolist(), strict=True))
         self._key_of = dict(zip(rows.tolist(), self._keys.gather(rows), strict=True))
