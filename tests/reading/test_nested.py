@@ -120,7 +120,7 @@ def test_a_file_per_annotator_has_tasks_but_not_the_items_own_columns(write):
 def test_a_key_of_its_own_on_each_line_makes_no_column_unless_it_is_named(write):
     records = ({"id": n, "gpt": "a", "gold": "a", f"w{n}": "b"} for n in range(12_000))
     dataset = read(write("a.jsonl", lines(*records)))
-    assert dataset.tasks[0].items.shape == (12_000, 2) and "left out 12,000 keys" in str(
+    assert dataset.tasks[0].items.whole().shape == (12_000, 2) and "left out 12,000 keys" in str(
         dataset.notes
     )
     assert answers(read("a.jsonl", llm="gpt", human="w1199?"))["11993", "w11993"] == "b"
