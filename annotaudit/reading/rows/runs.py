@@ -174,6 +174,7 @@ def _long_runs(
     groups = list(_groups(layout.grid.cells[layout.annotator or ""], rows))
     # One gather for all annotators, and then slices, keeps thousands of sparse raters cheap.
     in_order = answers.gather(np.concatenate([own for _, own in groups]))
+    in_order = in_order.cast(RAW) if in_order.dtype == FEW else in_order
     keys, end = dictionary_keys(in_order) if in_order.dtype == RAW else None, 0
     for name, own in groups:
         start, end = end, end + len(own)
