@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -72,13 +71,8 @@ def in_key_order(task: TaskTable) -> tuple[Ints, Ints]:
 def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints) -> Trail:
     """With one version, whose labels are not yet known."""
     reference = a_human_label(task)[rows]
-    later = (
-        np.flatnonzero(reference[at : at + _BLOCK] >= 0) + at
-        for at in range(_N_ANSWERS, len(rows), _BLOCK)
-    )
-    probed = np.append(
-        np.arange(min(len(rows), _N_ANSWERS)), [*islice(chain.from_iterable(later), _N_ANSWERS)]
-    ).astype(np.intp)
+    later = pl.Series(reference[_N_ANSWERS:] >= 0).arg_true()[:_N_ANSWERS].to_numpy()
+    probed = np.append(np.arange(min(len(rows), _N_ANSWERS)), later + _N_ANSWERS)
     probed = probed[~_is_repeated(sums)[probed]]
 
     def marks(at: Ints, texts: pl.Series) -> Ints:
@@ -96,10 +90,8 @@ def first_trail(task: TaskTable, llms: Sequence[Answers], rows: Ints, sums: Ints
 
     few = probed[: _N_TEXTS * (task.text_column is not None)]
     texts = item_texts(task).gather(rows[few]) if task.text_column else pl.Series()
-    unknown, since = (
-        np.broadcast_to(np.int8(MISSING), len(rows)),
-        mostly_zeros(len(rows), np.uint16),
-    )
+    unknown = np.broadcast_to(np.int8(MISSING), len(rows))
+    since = mostly_zeros(len(rows), np.uint16)
     np.copyto(since, 1, where=reference >= 0)
     steps = np.empty_like(sums)
     steps[:1] = sums[:1]

@@ -19,7 +19,7 @@ from annotaudit.spelling import name_key, words
 from annotaudit.stats.arrays import Ints
 from annotaudit.study import Study
 from annotaudit.study.study import id_name
-from annotaudit.table import ITEM, TaskTable, has_ids, item_keys
+from annotaudit.table import ITEM, TaskTable, has_ids, item_keys, item_texts
 from annotaudit.tabular import guard_formulas, write_workbook
 
 KEY = "__key__"
@@ -161,7 +161,7 @@ def text_gives_labels_away(task: TaskTable) -> bool:
     """A column called comment or review may be a model's reasons, and no item's text."""
     if task.text_column is None:
         return False
-    texts = task.items.column(task.text_column).head(_N_READ).fill_null("")
+    texts = item_texts(task).head(_N_READ).fill_null("")
     found, names = [_words(text[-1000:]) for text in texts], [*map(_words, task.labels)]
     for answers in task.with_role("llm"):
         pairs = zip(found, answers.dense(task.n_items), strict=False)

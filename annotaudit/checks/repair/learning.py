@@ -103,18 +103,15 @@ def _blocks(signals: Signals, example: Features) -> Iterator[tuple[Ints, Feature
 
 
 def related_items(context: Context, signals: Signals) -> Ints:
-    groups, copies, alone = (
-        context.task.groups,
-        signals.copies,
-        np.empty(len(signals.order), np.intp),
-    )
+    groups, copies = context.task.groups, signals.copies
+    alone = np.empty(len(signals.order), np.intp)
     alone[signals.order] = np.arange(len(alone))
-    # A text that would fill a fold alone, such as "[removed]", is a placeholder and no item.
-    if (
-        copies is not None
-        and (is_filler := (np.bincount(copies) * N_FOLDS > len(copies))[copies]).any()
-    ):
-        copies = np.unique(np.where(is_filler, len(copies) + alone, copies), return_inverse=True)[1]
+    if copies is not None:
+        # A text that would fill a fold alone, such as "[removed]", is a placeholder and no item.
+        is_filler = (np.bincount(copies) * N_FOLDS > len(copies))[copies]
+        if is_filler.any():
+            apart = np.where(is_filler, len(copies) + alone, copies)
+            copies = np.unique(apart, return_inverse=True)[1]
     if groups is None or copies is None:
         return next(codes for codes in (groups, copies, alone) if codes is not None)
     from scipy.sparse import coo_array

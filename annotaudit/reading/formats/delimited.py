@@ -70,10 +70,12 @@ def read(file: File, batch_rows: int | None) -> Iterator[Grid]:
     by_row = _read_by_row(file, dialect, batch_rows or _BATCH_ROWS)
     bodies: Iterable[Columns] = map(Columns, by_row)
     if batch_rows is None:
-        body = _read_at_once(file, dialect)
+        is_large = _is_large(file, dialect)
+        body = _read_at_once(file, dialect, is_large)
         if body is None:
-            is_large = _is_large(file, dialect)
-            body = _coded(file, dialect, by_row) if is_large else Columns(pl.concat(by_row))
+            body = (
+                _coded(file, dialect, by_row, is_large) if is_large else Columns(pl.concat(by_row))
+            )
         bodies = [body]
     for body in bodies:
         _refuse_swallowed_rows(file, dialect, body)
@@ -136,7 +138,7 @@ def _reader(lines: Any, mark: str, is_quoted: bool, *, strict: bool = False) -> 
     )
 
 
-def _read_at_once(file: File, dialect: _Dialect) -> Columns | None:
+def _read_at_once(file: File, dialect: _Dialect, is_large: bool) -> Columns | None:
     """None when polars cannot be trusted with the file."""
     rows = [row for row in dialect.rows if row]
     is_ragged = any(len(row) != len(dialect.header) for row in rows)
@@ -162,11 +164,12 @@ def _read_at_once(file: File, dialect: _Dialect) -> Columns | None:
     os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(_CHUNK_BYTES))
     try:
         is_small = file.path.stat().st_size <= _HEAD_BYTES * max(1, len(dialect.header) // 10)
-        if is_small and not _is_large(file, dialect):
+        if is_small and not is_large:
             return Columns(scan.collect())
         # Texts that are held anyway need no small blocks.
-        n_bytes = 8 * len(dialect.header) + dialect.row_bytes * _is_large(file, dialect)
-        return _coded(file, dialect, scan.collect_batches(chunk_size=large.part_rows(n_bytes)))
+        n_bytes = 8 * len(dialect.header) + dialect.row_bytes * is_large
+        blocks = scan.collect_batches(chunk_size=large.part_rows(n_bytes))
+        return _coded(file, dialect, blocks, is_large)
     except pl.exceptions.PolarsError:
         return None
 
@@ -176,11 +179,13 @@ def _is_large(file: File, dialect: _Dialect) -> bool:
     return bool(dialect.rows) and large.is_large(file, size / dialect.row_bytes, size)
 
 
-def _coded(file: File, dialect: _Dialect, blocks: Iterable[pl.DataFrame]) -> Columns:
+def _coded(
+    file: File, dialect: _Dialect, blocks: Iterable[pl.DataFrame], is_large: bool
+) -> Columns:
     width = len(dialect.header)
     rows = [[cell or None for cell in (row + [""] * width)[:width]] for row in dialect.rows]
     head = pl.DataFrame(rows, dialect.schema, orient="row")
-    return large.from_blocks(file, blocks, head, is_large=_is_large(file, dialect))
+    return large.from_blocks(file, blocks, head, is_large=is_large)
 
 
 def _read_by_row(file: File, dialect: _Dialect, batch_rows: int) -> Iterator[pl.DataFrame]:

@@ -61,10 +61,8 @@ class Coder:
         hashes, dtype = cells.hash().to_numpy(), self._usual.dtype
         slots = (hashes & _N_SLOTS - 1).view(np.int64)
         is_usual = self._hashes.take(slots) == hashes
-        found, n_unusual = (
-            pl.Series(cells.name, self._numbers.take(slots)),
-            np.count_nonzero(~is_usual),
-        )
+        found = pl.Series(cells.name, self._numbers.take(slots))
+        n_unusual = np.count_nonzero(~is_usual)
         if n_unusual:
             found = found.zip_with(pl.Series(is_usual), found.clear(len(found)))
         if n_unusual > cells.null_count():
